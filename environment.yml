@@ -39,6 +39,7 @@ dependencies:
   - simdjson
   - xxhash
   # Tests and benchmarks
+  - accelerate
   - benchmark
   - gtest
   - mcp=1
@@ -48,6 +49,8 @@ dependencies:
   - pytest-xdist
   - pytorch-cpu=2.10
   - rapidcheck
+  - safetensors
+  - transformers=5
   # Lint
   - clang-format=22
   - clang-tools=22

@@ -7,7 +7,7 @@ find_package(dlpack REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 burnish_unity(_core)
-target_link_libraries(_core PRIVATE burnish_import burnish_tune dlpack::dlpack)
+target_link_libraries(_core PRIVATE burnish_fourier burnish_import burnish_tune dlpack::dlpack)
 set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS BURNISH_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${BURNISH_PACKAGE})
 # Python's onnx has a protobuf of its own, which must never be mixed with ours.

@@ -14,6 +14,7 @@ namespace nb = nanobind;
 DType dtype_from_dlpack(int code, int bits);
 
 void bind_tensor(nb::module_& module);
+void bind_fourier(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_torch(nb::module_& module);

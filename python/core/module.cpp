@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
 
   bind_tensor(module);
   bind_models(module);
+  bind_fourier(module);
   bind_onnx(module);
   bind_torch(module);
 }
