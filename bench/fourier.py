@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import time
 from pathlib import Path
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,7 +39,7 @@ def main() -> None:
 
     for part in [speed, study]:
         part.add_argument("--device", default="cuda")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(namespace=argparse.Namespace(started=time.monotonic()))
     importlib.import_module(f"fourier_parts.{arguments.part}").main(arguments)
 
 

@@ -79,7 +79,7 @@ class Method:
 METHODS = {
     "Burnish": Method(_add_fourier, 1e-3),
     "LoRA": Method(lambda model, targets, _: add_lora(model, targets), 1e-3),
-    "FourierFT": Method(lambda model, names, seed: add_fourier_ft(model, names, _quarter_of_lora(model), seed), 3e-2),
+    "FourierFT": Method(lambda model, names, seed: add_fourier_ft(model, names, _quarter_of_lora(model), seed), 2e-2),
     "Burnish, random bands": Method(functools.partial(_add_fourier, bands="random"), 1e-3),
     "Mixture of LoRAs": Method(_add_mixture, 1e-3),
     "Heads only": Method(None, 1e-2),

@@ -3,6 +3,7 @@
 import argparse
 import copy
 import functools
+import gc
 from pathlib import Path
 
 import torch
@@ -73,17 +74,22 @@ def main(arguments: argparse.Namespace) -> None:
             nn.init.normal_(parameter, std=0.02)  # a GPU multiplies zeros faster
         ways = {name: layer} | ({f"{name}, compiled": torch.compile(layer)} if trained(layer) else {})
         for side, module in ways.items():
-            sides[side] = functools.partial(step, module, x, gradient, trained(layer))
-            counts[side] = sum(map(torch.numel, trained(layer)))
-            repeat(sides[side])
+            work = functools.partial(step, module, x, gradient, trained(layer))
+            try:
+                repeat(work)
+            except torch._dynamo.exc.TorchDynamoException as error:
+                print(f"{side} is left out: {error}", flush=True)
+                continue
+            sides[side], counts[side] = work, sum(map(torch.numel, trained(layer)))
 
     peaks = {name: peak_megabytes(work, device) for name, work in sides.items()}
     walls = wall_seconds({name: functools.partial(repeat, work) for name, work in sides.items()}, device, budget=1)
     print("From Python, in us:", *(f"{name} {each / STEPS * 1e6:.0f};" for name, each in walls.items()), flush=True)
+    gc.collect()  # an autograd graph that is still alive would tie the capture to the default stream
     seconds = device_seconds(sides, device, budget=1.5)
 
     def fastest(method: str) -> float:
-        return min(seconds[method], seconds[f"{method}, compiled"])
+        return min(each for side, each in seconds.items() if side.startswith(method))
 
     rows = [[name, f"{counts[name]:,}", f"{seconds[name] * 1e6:.0f}", peaks[name]] for name in sides]
     print_table([["Layer", "Parameters", "Step on the device, us", "Peak MB"], *rows])

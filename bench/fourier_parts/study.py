@@ -96,7 +96,7 @@ def start_worker(arguments: argparse.Namespace, run: Run) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    deadline = time.monotonic() + arguments.seconds
+    deadline = arguments.started + arguments.seconds
     study = Study(arguments)
     finished: queue.Queue[Result | BaseException] = queue.Queue()
     started: set[Run] = set()

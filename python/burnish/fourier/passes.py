@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from burnish import _core
+from burnish import InputError, _core
 from burnish.pytorch.serialize import dtype_name, tf32_allowed
 from burnish.pytorch.stitch import callable_on_tensors
 
@@ -46,7 +46,10 @@ def _compiled(device: torch.device, make_graph: Callable[..., _core.Graph], *set
 
 def run(recipe: tuple[Any, ...], tensors: Sequence[Tensor], *sizes: int) -> list[Tensor]:
     """`recipe` is a function that makes a graph, and its arguments. `sizes` are the values of the graph's symbols."""
-    return _compiled(tensors[0].device, *recipe)(*sizes, *(tensor.detach().contiguous() for tensor in tensors))
+    device, *others = {tensor.device for tensor in tensors}
+    if others:
+        raise InputError(f"a Fourier adapter and its input must be on one device, but are on {device} and {others[0]}")
+    return _compiled(device, *recipe)(*sizes, *(tensor.detach().contiguous() for tensor in tensors))
 
 
 def _adapter_of(sizes: Sequence[int], scale: float, activations: Tensor, router: Tensor) -> Adapter:
