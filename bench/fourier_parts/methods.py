@@ -68,19 +68,19 @@ def _add_fourier(model: nn.Module, targets: list[str], seed: int, bands: str = "
 @dataclass(frozen=True)
 class Method:
     add: Callable[[nn.Module, list[str], int], None] | None  # takes a frozen encoder, the targets and a seed
-    lowest_rate: float
+    highest_rate: float
 
     @property
     def rates(self) -> list[float]:
         """Every method has as many, as far apart."""
-        return [round(self.lowest_rate * 3**step, 6) for step in range(4)]
+        return [round(self.highest_rate / 3**step, 5) for step in reversed(range(4))]
 
 
 METHODS = {
-    "Burnish": Method(_add_fourier, 1e-3),
-    "LoRA": Method(lambda model, targets, _: add_lora(model, targets), 1e-3),
-    "FourierFT": Method(lambda model, names, seed: add_fourier_ft(model, names, _quarter_of_lora(model), seed), 2e-2),
-    "Burnish, random bands": Method(functools.partial(_add_fourier, bands="random"), 1e-3),
-    "Mixture of LoRAs": Method(_add_mixture, 1e-3),
-    "Heads only": Method(None, 1e-2),
+    "Burnish": Method(_add_fourier, 9e-3),
+    "LoRA": Method(lambda model, targets, _: add_lora(model, targets), 0.027),
+    "FourierFT": Method(lambda model, names, seed: add_fourier_ft(model, names, _quarter_of_lora(model), seed), 0.54),
+    "Burnish, random bands": Method(functools.partial(_add_fourier, bands="random"), 9e-3),
+    "Mixture of LoRAs": Method(_add_mixture, 0.027),
+    "Heads only": Method(None, 0.27),
 }

@@ -12,6 +12,7 @@ import torch
 import transformers
 from fourier_checks import randomize
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from torch_checks import fresh_torch  # noqa: F401
 
 from burnish import InputError, fourier
@@ -199,9 +200,11 @@ def test_autocast_computes_in_halves_and_trains_in_float32(device):
     assert (found - expected).norm() < 0.1 * expected.norm()
 
 
-def test_torch_compile_takes_the_model_whole_at_any_length():
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_torch_compile_takes_the_model_whole_at_any_length(checkpointed):
     model = as_if_trained(fourier.apply(nn.Sequential(nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16))))
-    compiled = torch.compile(model, backend="aot_eager", fullgraph=True, dynamic=True)
+    forward = (lambda x: checkpoint(model, x, use_reentrant=False)) if checkpointed else model
+    compiled = torch.compile(forward, backend="aot_eager", fullgraph=True, dynamic=True)
     trained = [each for each in model.parameters() if each.requires_grad]
     for x in [torch.randn(2, 3, 16), torch.randn(4, 5, 16)]:
         torch.testing.assert_close(
@@ -228,13 +231,13 @@ def test_the_trainer_lowers_the_loss_and_resumes_exactly(tmp_path, is_decoder):
     if is_decoder:
         batch["labels"] = batch["input_ids"]
 
-    def train(checkpoint):
+    def train(resumed):
         model = fourier.apply(decoder(), "attn.c_proj") if is_decoder else adapted_encoder()
         before = model(**batch).loss
         options = {"max_steps": 6, "save_steps": 3, "learning_rate": 3e-3, "use_cpu": True, "disable_tqdm": True}
         rows = [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
         arguments = transformers.TrainingArguments(tmp_path, gradient_checkpointing=True, **options)
-        transformers.Trainer(model, arguments, train_dataset=rows).train(checkpoint)
+        transformers.Trainer(model, arguments, train_dataset=rows).train(resumed)
         assert model.eval()(**batch).loss < before
         return model.state_dict()
 

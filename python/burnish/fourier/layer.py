@@ -1,6 +1,7 @@
 """A frozen linear layer with its adapter."""
 
 import zlib
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -70,11 +71,14 @@ class FourierLinear(nn.Module):
         return self.base_layer.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._adapt(x)[0]
+        frozen = self.base_layer(x)
+        balance = float(self.config.balance) if self.training else 0.0
+        return passes.Adapt.apply(balance, *self._inputs(x, frozen)).view(frozen.shape)
 
     def gates(self, x: Tensor) -> Tensor:
         """[..., expert]: the factor of each expert's change, which is zero unless the token takes it."""
-        return self._adapt(x)[1]
+        with torch.no_grad():
+            return passes.forward(*self._inputs(x, self.base_layer(x)))[1].view(*x.shape[:-1], self.config.experts)
 
     def weight_change(self) -> Tensor:
         """The sum of the experts' changes, [out, in]. No forward or backward pass builds it."""
@@ -88,16 +92,7 @@ class FourierLinear(nn.Module):
     def _tables(self) -> tuple[Tensor, ...]:
         return self.in_frequencies, self.out_frequencies, self.places
 
-    def _adapt(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        frozen = self.base_layer(x)
-        y, gates, *_ = passes.forward(
-            x.to(frozen.dtype).reshape(-1, self.in_features),  # as autocast did for the frozen layer
-            frozen.reshape(-1, self.out_features),
-            self.coefficients,
-            self.router,
-            *self._tables(),
-            self._sizes,
-            float(self.config.scale),
-            float(self.config.balance) if self.training else 0.0,
-        )
-        return y.view(frozen.shape), gates.view(*x.shape[:-1], self.config.experts)
+    def _inputs(self, x: Tensor, frozen: Tensor) -> tuple[Any, ...]:
+        x = x.to(frozen.dtype)  # as autocast did for the frozen layer
+        tokens = x.reshape(-1, self.in_features), frozen.reshape(-1, self.out_features)
+        return *tokens, self.coefficients, self.router, *self._tables(), self._sizes, float(self.config.scale)

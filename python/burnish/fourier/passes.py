@@ -49,7 +49,7 @@ def run(recipe: tuple[Any, ...], tensors: Sequence[Tensor], *sizes: int) -> list
     device, *others = {tensor.device for tensor in tensors}
     if others:
         raise InputError(f"a Fourier adapter and its input must be on one device, but are on {device} and {others[0]}")
-    return _compiled(device, *recipe)(*sizes, *(tensor.detach().contiguous() for tensor in tensors))
+    return _compiled(device, *recipe)(*sizes, *(tensor.contiguous() for tensor in tensors))
 
 
 def _adapter_of(sizes: Sequence[int], scale: float, activations: Tensor, router: Tensor) -> Adapter:
@@ -75,14 +75,13 @@ def _forward(
     places: Tensor,
     sizes: list[int],
     scale: float,
-    balance: float,  # for the backward pass
 ) -> list[Tensor]:
     tensors = x, frozen, coefficients, router, in_frequencies, out_frequencies, places
     return run((Adapter.forward, _adapter_of(sizes, scale, x, router)), tensors, len(x))
 
 
 def _traced_forward(x: Tensor, _frozen: Tensor, _coefficients: Tensor, router: Tensor, *rest: Any) -> list[Tensor]:
-    *_, sizes, scale, _ = rest
+    *_, sizes, scale = rest
     return _traced(_adapter_of(sizes, scale, x, router).forward(), x)
 
 
@@ -94,23 +93,39 @@ def _traced_backward(given: list[Tensor], sizes: list[int], scale: float, *optio
     return _traced(_adapter_of(sizes, scale, *given[:2]).backward(*options), given[0])
 
 
-def _keep(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-    _, _, _, router, _, _, places, *ctx.settings = inputs
-    ctx.save_for_backward(router, places, *output[1:])
-    ctx.mark_non_differentiable(*output[1:])
-    ctx.set_materialize_grads(False)
+_forward_operator = torch.library.custom_op("burnish::fourier", _forward, mutates_args=())
+_backward_operator = torch.library.custom_op("burnish::fourier_backward", _backward, mutates_args=())
+_forward_operator.register_fake(_traced_forward)
+_backward_operator.register_fake(_traced_backward)
 
 
-def _differentiate(ctx: Any, gradients: list[Tensor | None]) -> tuple[Tensor | None, ...]:
-    unused = (None,) * 6
-    if (gradient := gradients[0]) is None:
-        return None, None, None, None, *unused
-    coefficients, router, *x = backward([gradient, *ctx.saved_tensors], *ctx.settings, ctx.needs_input_grad[0])
-    return x[0] if x else None, gradient, coefficients, router, *unused
+def _is_traced(tensor: Tensor) -> bool:
+    """Only tracing needs the operators, whose dispatch takes the host longer than the kernels take a GPU."""
+    return bool(torch.compiler.is_compiling()) or type(tensor) is not Tensor
 
 
-forward = torch.library.custom_op("burnish::fourier", _forward, mutates_args=())
-backward = torch.library.custom_op("burnish::fourier_backward", _backward, mutates_args=())
-forward.register_fake(_traced_forward)
-backward.register_fake(_traced_backward)
-forward.register_autograd(_differentiate, setup_context=_keep)
+def forward(x: Tensor, *rest: Any) -> list[Tensor]:
+    """Takes what `_forward` does. Gives the adapted output, the gates, and more for the backward pass."""
+    return (_forward_operator if _is_traced(x) else _forward)(x, *rest)
+
+
+class Adapt(torch.autograd.Function):
+    """The adapted output alone, with its gradients. `balance` comes before the inputs of `forward`."""
+
+    @staticmethod
+    def forward(ctx: Any, balance: float, *inputs: Any) -> Tensor:
+        _, _, _, router, _, _, places, sizes, scale = inputs
+        y, *kept = forward(*inputs)
+        ctx.save_for_backward(router, places, *kept)
+        ctx.settings = sizes, scale, balance
+        return y
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        backward = _backward_operator if _is_traced(gradient) else _backward
+        sizes, scale, balance = ctx.settings
+        coefficients, router, *x = backward(
+            [gradient, *ctx.saved_tensors], sizes, scale, balance, ctx.needs_input_grad[1]
+        )
+        return None, x[0] if x else None, gradient, coefficients, router, *[None] * 5
