@@ -44,6 +44,7 @@ const std::vector<std::pair<std::string, Value (*)(Inputs)>> kCases = {
     {"map_transposing", [](Inputs in) { return relu(transpose(in(bf16, {3, 64, 96}), 1, 2)); }},
     {"map_integers", [](Inputs in) { const Value x = in(DType::I8, {999}); return less(x * x, x); }},
     {"map_concat_pad", [](Inputs in) { const Value x = in(bf16, {8, 24}); return pad(concat({x, exp(x), in(bf16, {8, 5})}, 1), {1, 0}, {1, 3}, 2.0); }},
+    {"map_mirrored", [](Inputs in) { Value x = in(f32, {4, 24, 24}); for (const int axis : {1, 2}) x = concat({slice(x, axis, 3, 3, -1), x, slice(x, axis, 22, 3, -1)}, axis); return x; }},
     {"map_symbolic", [](Inputs in) { const Value x = in(bf16, {in.size(5), 64}); return x + in(bf16, {64}); }},
     {"embedding_norm", [](Inputs in) { const Value table = in(bf16, {11, 384}); return layer_norm(embedding(table, in(DType::I64, {2, 9})), 2, {in(bf16, {384})}, 1e-5).output; }},
     {"gather_elements", [](Inputs in) { const Value x = in(f32, {7, 13}); return gather(x, 1, in(DType::I64, {7, 20})); }},

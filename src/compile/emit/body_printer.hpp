@@ -29,6 +29,7 @@ class BodyPrinter {
   /// The expression for one instruction.
   std::string value(int id) const;
   bool is_vector_load(int id) const { return shapes_[id] == LaneShape::Vector; }
+  bool is_per_lane(int id) const { return shapes_[id] == LaneShape::PerLane; }
 
  private:
   enum class LaneShape : uint8_t { Uniform, Vector, PerLane };

@@ -96,16 +96,19 @@ RowsFunctor::RowsFunctor(const RowsWork& work, const Options& options, Assumptio
       printer_(work.body, lanes_of(work, options, assume, skew, conditions_), names(), options.device),
       fetched_(loads_to_fetch(work, options.keeps)) {}
 
-/// `call` is the member's own name and first arguments.
-std::string RowsFunctor::exception_text(std::string_view call) const {
+std::string RowsFunctor::on_exception(std::string_view statements) const {
   if (conditions_->empty()) return "";
   std::vector<std::string> failures;
   for (const Expr& condition : *conditions_) failures.push_back(index_text(condition, names()) + " < 0");
-  return fmt::format(
-      "if constexpr (N > 1) {{\n  if ({}) {{\n    for (Index end = column + N; column < end; ++column) {}, "
-      "fetch<1>(row, column), row, column);\n"
-      "    return;\n  }}\n}}\n",
-      fmt::join(failures, " || "), call);
+  return fmt::format("if constexpr (N > 1) {{\n  if ({}) {{\n    {}\n  }}\n}}\n", fmt::join(failures, " || "),
+                     statements);
+}
+
+/// `call` is the member's own name and first arguments.
+std::string RowsFunctor::exception_text(std::string_view call) const {
+  return on_exception(fmt::format(
+      "for (Index end = column + N; column < end; ++column) {}, fetch<1>(row, column), row, column);\n    return;",
+      call));
 }
 
 std::string RowsFunctor::folds_text() const {
@@ -159,8 +162,11 @@ std::string RowsFunctor::text() const {
         member_text("", "Index head(Index row)", fmt::format("return {};", index_text(-skew_ % lanes_, names())));
 
   members += "\ntemplate <int N>\n" + struct_text("Chunk", printer_.chunk_members(fetched_));
+  // Past an exception a lane's own address is wrong, and may lie outside the tensor. That chunk is never used.
+  const bool reads_by_lane = std::ranges::any_of(fetched_, [&](int id) { return printer_.is_per_lane(id); });
   members +=
-      member_text("int N", "Chunk<N> fetch(Index row, Index column)", "Chunk<N> chunk;\n" + fetch + "return chunk;\n");
+      member_text("int N", "Chunk<N> fetch(Index row, Index column)",
+                  (reads_by_lane ? on_exception("return {};") : "") + "Chunk<N> chunk;\n" + fetch + "return chunk;\n");
   members += folds_text();
   members +=
       member_text("int N",

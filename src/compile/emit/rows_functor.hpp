@@ -42,6 +42,7 @@ class RowsFunctor {
 
  private:
   RowsFunctor(const RowsWork& work, const Options& options, Assumptions& assume, const Expr& skew, bool ragged);
+  std::string on_exception(std::string_view statements) const;
   std::string exception_text(std::string_view call) const;
   std::string folds_text() const;
 
