@@ -15,11 +15,18 @@ struct WindowAxis {
   Expr offset = 0;
   int64_t spread = 1;
   bool overhangs = true;  // whether it may read out of range
+
+  /// The windows through which each of the `inputs` finds the outputs that read it.
+  WindowAxis transposed(const Expr& inputs) const { return {inputs, taps, spread, -dilation, -offset, stride}; }
+  bool is_transposed() const { return spread != 1 || dilation < 0; }
 };
 
 /// x is [image, channel, positions...] and the filters [group, output channel, channel, taps...], both counted within
 /// the group. The sums are [image, channel, outputs...], in the widened type.
 Value convolution_sums(Value x, Value filters, std::span<const WindowAxis> axes, bool allows_tf32);
+
+/// The gradient of those filters, in the widened type, given the `gradient` of the sums. One group has no axis.
+Value filter_gradient_sums(Value x, Value gradient, int64_t groups, std::span<const WindowAxis> axes, bool allows_tf32);
 
 /// A convolution in a graph. All its sizes but the number of images are constants.
 struct ConvolutionForm {
@@ -33,7 +40,12 @@ struct ConvolutionForm {
 /// Empty unless that Contract is a convolution, as convolution_sums() builds one.
 std::optional<ConvolutionForm> match_convolution(const Graph& graph, NodeId contraction);
 
-/// Whether the node is some ConvolutionForm's `result`. Kernels compute that, so nothing should read past it.
-bool is_convolution_result(const Graph& graph, NodeId id);
+/// The convolution whose filter_gradient_sums() that Contract is, if any. Its `result` is the Contract itself.
+std::optional<ConvolutionForm> match_filter_gradient(const Graph& graph, NodeId contraction);
+
+/// The Contract of the convolution whose `result` the node is, if any.
+std::optional<NodeId> convolution_under(const Graph& graph, NodeId id);
+/// Kernels compute such a node, so nothing should read past it.
+inline bool is_convolution_result(const Graph& graph, NodeId id) { return convolution_under(graph, id).has_value(); }
 
 }  // namespace burnish

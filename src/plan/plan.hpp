@@ -67,8 +67,8 @@ struct Launch {
 };
 
 /// oneDNN's product on the CPU: result[b..., m, n] = sum over k of left[b..., m, k] * right[b..., k, n].
-/// With `slides` it is a convolution in float32, of images [image, channel, positions...] on the left by filters
-/// [group, output channel, channel, taps...] on the right.
+/// With `slides` it convolves float32 images [image, channel, positions...] by filters [group, filter, channel,
+/// taps...] on the right. If the result has the filters' rank, it is their gradient, and the right is the sums'.
 struct HostContraction {
   struct Operand {
     Address base;
@@ -77,8 +77,8 @@ struct HostContraction {
     Shape strides;
   };
   struct Slide {
-    int64_t stride = 1, dilation = 1;
-    int64_t before = 0, after = 0;  // zeros around the image
+    int64_t stride = 1, dilation = 1;  // a negated dilation transposes the convolution, from sums back to images
+    int64_t before = 0, after = 0;     // zeros around the image
   };
   Operand left, right, result;
   std::vector<Slide> slides;

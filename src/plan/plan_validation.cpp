@@ -93,15 +93,16 @@ class Validator {
 
   void check(const HostContraction& product) const {
     require(plan_.target.kind == DeviceKind::Cpu, "only the CPU runs host products");
+    const size_t rank = product.left.shape.size();
+    const auto* filters = product.result.shape.size() > rank ? &product.result : &product.right;
     for (const auto* operand : {&product.left, &product.right, &product.result}) {
       check(operand->base);
       check_tensor(operand->dtype, operand->shape, operand->strides);
-      const size_t groups = operand == &product.right && !product.slides.empty() ? 1 : 0;
-      require(operand->shape.size() >= 2 && operand->shape.size() == product.result.shape.size() + groups,
-              "a product's operands need one rank, of 2 or more");
+      const size_t groups = operand == filters && !product.slides.empty() ? 1 : 0;
+      require(rank >= 2 && operand->shape.size() == rank + groups, "a product's operands need one rank, of 2 or more");
       require(product.slides.empty() || operand->dtype == DType::F32, "a convolution needs float32");
     }
-    require(product.slides.empty() || product.slides.size() + 2 == product.result.shape.size(),
+    require(product.slides.empty() || product.slides.size() + 2 == rank,
             "a convolution needs a slide for each spatial axis");
   }
 

@@ -46,37 +46,42 @@ dnnl::primitive_attr strict_attributes() {
   return attributes;
 }
 
-OnednnCall::OnednnCall(const dnnl::primitive_desc& implementation, const dnnl::memory::desc& given_weights)
-    : primitive_(implementation), given_(given_weights), wanted_(implementation.weights_desc(0)) {
-  for (const auto& [role, layout] :
-       {std::pair(DNNL_ARG_SRC, implementation.src_desc(0)), std::pair(DNNL_ARG_WEIGHTS, wanted_),
-        std::pair(DNNL_ARG_DST, implementation.dst_desc(0)),
-        std::pair(DNNL_ARG_SCRATCHPAD, implementation.scratchpad_desc())}) {
-    arguments_.emplace(role, dnnl::memory(layout, cpu_engine(), DNNL_MEMORY_NONE));
+OnednnCall::OnednnCall(const dnnl::primitive_desc& implementation, const dnnl::memory::desc& given_weights,
+                       OnednnRoles roles)
+    : roles_(roles), primitive_(implementation), given_(given_weights) {
+  for (const int role : {roles.left, roles.right, roles.result, DNNL_ARG_SCRATCHPAD}) {
+    arguments_.emplace(
+        role, dnnl::memory(implementation.query_md(dnnl::query::exec_arg_md, role), cpu_engine(), DNNL_MEMORY_NONE));
   }
+  wanted_ = arguments_.at(gives_weights() ? roles.result : roles.right).get_desc();
   workspace_bytes_ = static_cast<int64_t>(implementation.scratchpad_desc().get_size());
   if (given_ != wanted_) weights_offset_ = reserve(workspace_bytes_, static_cast<int64_t>(wanted_.get_size()));
 }
 
 void OnednnCall::run(const Memory& memory) {
-  arguments_.at(DNNL_ARG_SRC).set_data_handle(memory.left);
-  arguments_.at(DNNL_ARG_WEIGHTS).set_data_handle(given_ == wanted_ ? memory.right : reordered(memory));
-  arguments_.at(DNNL_ARG_DST).set_data_handle(memory.result);
+  const bool reorders_right = given_ != wanted_ && !gives_weights();
+  const bool reorders_result = given_ != wanted_ && gives_weights();
+  std::byte* const result = reorders_result ? memory.workspace + weights_offset_ : memory.result;
+  arguments_.at(roles_.left).set_data_handle(memory.left);
+  arguments_.at(roles_.right).set_data_handle(reorders_right ? reordered(memory) : memory.right);
+  arguments_.at(roles_.result).set_data_handle(result);
   arguments_.at(DNNL_ARG_SCRATCHPAD).set_data_handle(memory.workspace);
   primitive_.execute(stream_, arguments_);
   stream_.wait();
+  if (reorders_result) reorder(wanted_, result, given_, memory.result);
 }
 
 void* OnednnCall::reordered(const Memory& memory) {
-  const auto pack = [&](void* to) { reorder(memory.right, to); };
+  const auto pack = [&](void* to) { reorder(given_, memory.right, wanted_, to); };
   if (memory.packed) return memory.packed->find(memory.right, given_, wanted_, pack);
   pack(memory.workspace + weights_offset_);
   return memory.workspace + weights_offset_;
 }
 
-void OnednnCall::reorder(void* from, void* to) {
-  dnnl::memory source(given_, cpu_engine(), from);
-  dnnl::memory destination(wanted_, cpu_engine(), to);
+void OnednnCall::reorder(const dnnl::memory::desc& from_layout, void* from, const dnnl::memory::desc& to_layout,
+                         void* to) {
+  dnnl::memory source(from_layout, cpu_engine(), from);
+  dnnl::memory destination(to_layout, cpu_engine(), to);
   dnnl::reorder(source, destination).execute(stream_, source, destination);
   stream_.wait();
 }

@@ -6,6 +6,7 @@
 #include <random>
 #include <source_location>
 
+#include "graph/convolution_form.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/operators.hpp"
 #include "graph/ops/ops.hpp"
@@ -154,9 +155,11 @@ TEST(Derivative, OfConvolutions) {
     for (const Slide& slide : {Slide{1, 1, 1, 1}, Slide{2, 1, 1, 0}, Slide{2, 2, 3, 2}, Slide{3, 1, 0, 0}}) {
       for (const int64_t taps : {1, 3}) {
         const Convolution options{{slide, {2, 1, 1, 1}}, groups};
-        const Shape image = {2, 4, 8, kN};
-        check({image, {8, 4 / groups, taps, 2}, {8}}, F(convolution(x[0], x[1], x[2], options)));
-        check({image, {4, 2, taps, 3}}, F(transposed_convolution(x[0], x[1], {}, options)));
+        // With constant sizes the gradients are convolutions, and otherwise any contraction's.
+        for (const Shape& image : {Shape{2, 4, 8, kN}, Shape{2, 4, 8, 5}}) {
+          check({image, {8, 4 / groups, taps, 2}, {8}}, F(convolution(x[0], x[1], x[2], options)));
+          check({image, {4, 2, taps, 3}}, F(transposed_convolution(x[0], x[1], {}, options)));
+        }
       }
     }
   }
@@ -170,6 +173,7 @@ TEST(Derivative, OfAConvolutionStoresNothingAsLargeAsItsWindows) {
     int contractions = 0;
     for (NodeId id = 0; id < graph.size(); ++id) {
       contractions += graph[id].is<node::Contract>() ? 1 : 0;
+      EXPECT_TRUE(!graph[id].is<node::Contract>() || match_convolution(graph, id) || match_filter_gradient(graph, id));
       EXPECT_FALSE((graph[id].is<node::Scatter, node::Reduce>()));
       EXPECT_TRUE(graph[id].is<node::View>() || product(graph[id].shape).offset() <= largest);
     }

@@ -4,7 +4,7 @@
 
 namespace burnish {
 
-/// Whether oneDNN runs that Contract as a convolution. It does not take transposed ones.
+/// Whether oneDNN runs that Contract as a convolution, a transposed one, or the gradient of one's filters.
 bool is_host_convolution(const Graph& graph, NodeId contraction);
 
 /// Null if the region's product is no such convolution.

@@ -1,6 +1,7 @@
 // The derivatives of reductions and scans.
 #include "graph/derivative/rules.hpp"
 #include "graph/ops/elementwise.hpp"
+#include "graph/ops/reductions.hpp"
 
 namespace burnish::derivative {
 namespace {
@@ -36,12 +37,11 @@ Value through_reduce(const Step& step, const node::Reduce& kind) {
     const Value others = reduce(Op::Mul, nonzero, kind.axes) / nonzero;
     return where(equal(reduce(Op::Add, zeros, kind.axes), zeros), g * others, 0);
   }
-  const Value wins = equal(x, step.result);
   if (const auto tag = step.result.node().tag; tag && tag->kind == "max_pool") {
     const Value position = cast(position_within(x, kind.axes), DType::I32);
-    const Value never = full_like(position, identity_of(Op::Min, DType::I32));
-    return where(equal(position, reduce(Op::Min, where(wins, position, never), kind.axes)), g, 0);
+    return where(equal(position, label_of_extreme(x, step.result, position, kind.axes, Tie::First)), g, 0);
   }
+  const Value wins = equal(x, step.result);
   return where(wins, g / cast(reduce(Op::Add, count_of(wins), kind.axes), g.dtype()), 0);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
+#include "graph/convolution_form.hpp"
 #include "graph/derivative.hpp"
 #include "graph/derivative/rules.hpp"
 
@@ -62,11 +63,25 @@ class Backward {
  private:
   void propagate(NodeId id, Pass pass) {
     if (!gradients_[id] || is_source_[id]) return;
-    for (int position = 0; position < std::ssize(graph_[id].operands); ++position) {
-      const NodeId operand = graph_[id].operands[position];
+    const std::optional<NodeId> convolution = whole_convolution_at(id);
+    const std::vector<NodeId> operands = graph_[convolution.value_or(id)].operands;
+    for (int position = 0; position < std::ssize(operands); ++position) {
+      const NodeId operand = operands[position];
       if (!varies_[operand] || reads_input_[operand] != (pass == Pass::InputGradient)) continue;
-      if (const auto part = through({{&graph_, id}, *gradients_[id], position})) add(*part);
+      const Step step{{&graph_, id}, *gradients_[id], position};
+      if (const auto part = convolution ? through_convolution(step, *convolution) : through(step)) add(*part);
     }
+  }
+
+  /// The Contract of the convolution that ends at this node, unless a source lies inside it.
+  std::optional<NodeId> whole_convolution_at(NodeId id) const {
+    const std::optional<NodeId> contraction = convolution_under(graph_, id);
+    if (!contraction) return std::nullopt;
+    for (const NodeId images = match_convolution(graph_, *contraction)->input; id != images;
+         id = graph_[id].operands[id == *contraction ? 1 : 0]) {
+      if (is_source_[id]) return std::nullopt;
+    }
+    return contraction;
   }
 
   std::optional<Contribution> through(const Step& step) const {

@@ -29,4 +29,8 @@ Value through_view(const Step& step, const node::View& kind);
 /// the contraction, so that the view's own gradient is never made. Nodes marked in `is_source` are not passed over.
 Contribution through_contract(const Step& step, const node::Contract& kind, const std::vector<bool>& is_source);
 
+/// For the result of the convolution around `contraction`: the part of its filters, operand 0, or of its images,
+/// operand 1. Each has a form of graph/convolution_form.hpp, for which there are kernels.
+Contribution through_convolution(const Step& step, NodeId contraction);
+
 }  // namespace burnish::derivative
