@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import json
 import sqlite3
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -129,10 +130,14 @@ def test_gradients(device):
     torch.testing.assert_close(actual, expected)
 
 
-def test_attention_saves_what_pytorchs_backward_pass_needs(device):
+def test_attention_saves_what_pytorchs_backward_pass_needs(device, monkeypatch):
     def function(x):
         return F.scaled_dot_product_attention(x, x, x, is_causal=True).square().sum()
 
+    def refusing_backward(form):
+        return {node["id"]: "a test" for node in json.loads(form)["nodes"] if "backward" in node["op"]}
+
+    monkeypatch.setattr(burnish._core, "refused_fx_nodes", refusing_backward)
     x = torch.randn(1, 2, 20, 16, device=device, requires_grad=True)
     with pytest.warns(backend.FallbackWarning, match="attention.*backward"):
         actual = torch.autograd.grad(torch.compile(function, backend="burnish")(x), x)

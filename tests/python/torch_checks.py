@@ -47,14 +47,16 @@ def _interpreted(module, _inputs):
     for node in module.graph.nodes:
         if node.op == "call_function":
             form.add_node(node)
-    for node in module.graph.output_node().args[0]:
+    results = module.graph.output_node().args[0]  # None for an input that takes no gradient
+    for node in filter(None, results):
         form.add_output(node)
     graph = _core.Graph.from_fx(form.text())
     constants = [getattr(module, node.target) for node in form.inputs[len(placeholders) :]]
 
     def run(*inputs):
         outputs = graph.interpret([_core.Tensor(tensor.detach().contiguous()) for tensor in [*inputs, *constants]])
-        return [torch.from_dlpack(output.array()) for output in outputs]
+        tensors = (torch.from_dlpack(output.array()) for output in outputs)
+        return [node and next(tensors) for node in results]
 
     return make_boxed_func(run)
 
@@ -75,7 +77,6 @@ def compiled(function, **arguments):
 
 
 def assert_matches_eager(function, inputs, through=compiled):
-    """The error from float64 may be a few times eager's own, or a few roundings of the largest value."""
     is_module = isinstance(function, torch.nn.Module)
     twins = [copy.deepcopy(function) if is_module else function for _ in range(2)]
     precise_inputs = tree_map_only(torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, inputs)
@@ -83,6 +84,14 @@ def assert_matches_eager(function, inputs, through=compiled):
         actual = tree_leaves(through(function)(*inputs))
         eager = tree_leaves(twins[0](*inputs))
         precise = tree_leaves((twins[1].double() if is_module else twins[1])(*precise_inputs))
+    assert_as_precise(actual, eager, precise)
+    for own, expected in zip(actual, eager, strict=True):
+        if through is not interpreted and own.numel():
+            assert _significant_strides(own) == _significant_strides(expected)
+
+
+def assert_as_precise(actual, eager, precise):
+    """The error from float64 may be a few times eager's own, or a few roundings of the largest value."""
     for own, expected, reference in zip(actual, eager, precise, strict=True):
         if not expected.is_floating_point():
             torch.testing.assert_close(own, expected, rtol=0, atol=0)
@@ -92,8 +101,6 @@ def assert_matches_eager(function, inputs, through=compiled):
             allowed = 4 * error + rounding * (1 if expected.dtype.itemsize == 2 else 8)
             torch.testing.assert_close(own, expected, rtol=0, atol=allowed, equal_nan=True)
         assert own.shape == expected.shape
-        if through is not interpreted and own.numel():
-            assert _significant_strides(own) == _significant_strides(expected)
 
 
 def _significant_strides(tensor):

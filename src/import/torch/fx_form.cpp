@@ -19,7 +19,7 @@ const Rule* find_rule(std::string_view name) {
   static const auto kRules = [] {
     std::unordered_map<std::string, const Rule*> rules;
     for (const auto table : {elementwise_rules(), layout_rules(), reduction_rules(), layer_rules(), attention_rules(),
-                             recurrent_rules(), random_rules()}) {
+                             recurrent_rules(), random_rules(), backward_rules()}) {
       for (const Rule& rule : table) {
         for (const auto word : std::views::split(rule.operators, ' ')) {
           const std::string each(word.begin(), word.end());
@@ -184,8 +184,8 @@ class Reader {
   }
 
   void add_node(const Json& node) {
-    const Rule* rule = find_rule(node.at("op").get<std::string>());
-    if (!rule) throw UnsupportedError("Burnish does not have this operator");
+    const std::string name = node.at("op");
+    if (!find_rule(name)) throw UnsupportedError("Burnish does not have this operator");
     Call call{graph_, tf32_};
     for (const Json& pair : node.at("arguments")) call.arguments.emplace_back(pair.at(0), read_argument(pair.at(1)));
     for (const Json& spec : node.at("results")) {
@@ -194,12 +194,7 @@ class Reader {
 
     const Graph::Scope scope(graph_, "", node.at("layer"));
     const auto has_elements = [](const std::optional<TensorSpec>& spec) { return spec && product(spec->shape) != 0; };
-    Values values;
-    if (std::ranges::any_of(call.results, has_elements)) {
-      values = std::visit(Overloaded{[&](Rule::Single import) { return Values{import(call)}; },
-                                     [&](Rule::Several import) { return import(call); }},
-                          rule->import);
-    }
+    const Values values = std::ranges::any_of(call.results, has_elements) ? import_call(name, call) : Values{};
     for (size_t i = 0; i < call.results.size(); ++i) {
       const std::optional<TensorSpec>& spec = call.results[i];
       if (!spec) continue;
@@ -217,6 +212,14 @@ class Reader {
 };
 
 }  // namespace
+
+Values import_call(std::string_view name, const Call& call) {
+  const Rule* rule = find_rule(name);
+  ensure(rule != nullptr, "an operator has no rule");
+  return std::visit(Overloaded{[&](Rule::Single import) { return Values{import(call)}; },
+                               [&](Rule::Several import) { return import(call); }},
+                    rule->import);
+}
 
 ImportedModel import_model(std::string_view form, const MappedFile& weights) {
   return Reader(form).import_all(weights);

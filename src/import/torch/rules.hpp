@@ -24,5 +24,9 @@ std::span<const Rule> layer_rules();
 std::span<const Rule> attention_rules();
 std::span<const Rule> recurrent_rules();
 std::span<const Rule> random_rules();
+std::span<const Rule> backward_rules();
+
+/// Runs the rule of an operator such as "aten.add.Tensor", which must have one.
+Values import_call(std::string_view name, const Call& call);
 
 }  // namespace burnish::fx
