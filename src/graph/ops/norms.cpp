@@ -71,6 +71,12 @@ Normalized batch_norm(Value x, Value mean, Value variance, const Affine& affine,
   return finish(standardize(x, spread(mean), spread(variance), epsilon), x, by_channel(affine, x));
 }
 
+RunningStatistics RunningStatistics::after(const Normalized& batch, double momentum) const {
+  const Value count = size_like(batch.variance, product(spliced(batch.output.shape(), 1, 2, {})));
+  return {moving_average(mean, batch.mean, momentum),
+          moving_average(variance, batch.variance * (count / (count - 1)), momentum)};
+}
+
 Value moving_average(Value running, Value observed, double momentum) {
   return in_wide_type("moving_average", running, [&](Value old) {
     return old * (1 - momentum) + reshape(cast(observed, old.dtype()), old.shape()) * momentum;

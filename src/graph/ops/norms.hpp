@@ -32,6 +32,13 @@ Normalized batch_norm(Value x, const Affine& affine, double epsilon);
 /// With running statistics, which are vectors.
 Normalized batch_norm(Value x, Value mean, Value variance, const Affine& affine, double epsilon);
 
+struct RunningStatistics {
+  Value mean, variance;
+
+  /// Moved towards those of a batch_norm() in training, as PyTorch moves them.
+  RunningStatistics after(const Normalized& batch, double momentum) const;
+};
+
 /// (1 - momentum) * running + momentum * observed, in the shape and type of `running`.
 Value moving_average(Value running, Value observed, double momentum);
 

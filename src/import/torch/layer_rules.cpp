@@ -102,13 +102,9 @@ Values batch_norm(const Call& c) {
                                              : ops::batch_norm(x, *mean, *variance, affine(c), c.number("eps"));
   Values values = listed(result);
   if (!mean) return values;
-  if (!is_training) {
-    values.insert(values.end(), {*mean, *variance});
-    return values;
-  }
-  const Value count = ops::size_like(result.variance, product(ops::spliced(x.shape(), 1, 2, {})));
-  values.push_back(ops::moving_average(*mean, result.mean, c.number("momentum")));
-  values.push_back(ops::moving_average(*variance, result.variance * (count / (count - 1)), c.number("momentum")));
+  ops::RunningStatistics running{*mean, *variance};
+  if (is_training) running = running.after(result, c.number("momentum"));
+  values.insert(values.end(), {running.mean, running.variance});
   return values;
 }
 
