@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -49,6 +50,17 @@ class CpuDevice final : public Device {
  public:
   const Target& target() const override { return target_; }
   int ordinal() const override { return 0; }
+
+  int64_t free_bytes() override {
+    std::ifstream figures("/proc/meminfo");
+    int64_t kibibytes = ::sysconf(_SC_AVPHYS_PAGES) * ::sysconf(_SC_PAGESIZE) >> 10;
+    for (std::string word; figures >> word;) {
+      if (word == "MemAvailable:") figures >> kibibytes;  // counts the files that are only cached
+    }
+    int64_t container_limit = 0;
+    const bool is_limited = static_cast<bool>(std::ifstream("/sys/fs/cgroup/memory.max") >> container_limit);
+    return is_limited ? std::min(kibibytes << 10, container_limit) : kibibytes << 10;
+  }
 
   Memory allocate(int64_t bytes, std::string_view purpose) override {
     static constexpr std::align_val_t kAlignment{kMemoryAlignment};

@@ -135,6 +135,14 @@ class CudaDevice final : public Device {
   const Target& target() const override { return target_; }
   int ordinal() const override { return ordinal_; }
 
+  int64_t free_bytes() override {
+    const SetupScope scope(context_);
+    size_t free = 0;
+    size_t total = 0;
+    check(cuda().cuMemGetInfo(&free, &total), "find the free memory");
+    return static_cast<int64_t>(free);
+  }
+
   Memory allocate(int64_t bytes, std::string_view purpose) override {
     const SetupScope scope(context_);
     CUdeviceptr address = 0;

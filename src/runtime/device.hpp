@@ -80,6 +80,8 @@ class Device {
   virtual const Target& target() const = 0;
   virtual int ordinal() const = 0;
 
+  /// How much more could be allocated now.
+  virtual int64_t free_bytes() = 0;
   /// Not cleared. `purpose` names it in the message if it does not fit: "weight 'fc.bias'".
   virtual Memory allocate(int64_t bytes, std::string_view purpose) = 0;
   /// The tensor's bytes on this device, ready for any stream. The CPU shares them where it can.

@@ -17,6 +17,7 @@ class MockGpu : public Device {
   int32_t* fault_flag() override { return &flag; }
   Launcher load(const Kernel& /*kernel*/) override { return launcher; }
   MOCK_METHOD(int, ordinal, (), (const, override));
+  MOCK_METHOD(int64_t, free_bytes, (), (override));
   MOCK_METHOD(Memory, allocate, (int64_t, std::string_view), (override));
   MOCK_METHOD(Memory, place, (const HostTensor&, std::string_view), (override));
   MOCK_METHOD(void, upload, (void*, std::span<const std::byte>, Stream), (override));
