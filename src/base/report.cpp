@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/beast/core/detail/base64.hpp>
 #include <cmath>
 #include <inja/inja.hpp>
 
@@ -134,6 +135,37 @@ json data_of(Plot plot) {
   }
   return {{"kind", "plot"},        {"x_label", plot.x_label}, {"y_label", plot.y_label}, {"x_ticks", across.ticks()},
           {"y_ticks", up.ticks()}, {"series", drawn}};
+}
+
+/// A Windows bitmap, which every browser shows and which needs no compressor.
+std::string bitmap_of(const Pictures::Picture& picture) {
+  constexpr uint32_t kHeaderBytes = 54, kInfoBytes = 40, kOnePlaneOf24Bits = 24 << 16 | 1;
+  const uint32_t width = picture.width, height = picture.height, row_bytes = (3 * width + 3) / 4 * 4;
+  const std::array<uint32_t, 13> header = {
+      kHeaderBytes + row_bytes * height, 0, kHeaderBytes, kInfoBytes, width, height, kOnePlaneOf24Bits};
+  std::string file = "BM";
+  file.append(reinterpret_cast<const char*>(header.data()), sizeof(header));
+  const size_t channels = picture.pixels.size() / width / height;
+  for (size_t row = height; row-- > 0;) {
+    for (size_t pixel = row * width; pixel < (row + 1) * width; ++pixel) {
+      for (const size_t colour : {2, 1, 0})
+        file += static_cast<char>(picture.pixels[pixel * channels + colour % channels]);
+    }
+    file.append(row_bytes - 3 * width, '\0');
+  }
+  return file;
+}
+
+json data_of(const Pictures& block) {
+  namespace base64 = boost::beast::detail::base64;
+  json pictures = json::array();
+  for (const Pictures::Picture& picture : block.pictures) {
+    const std::string file = bitmap_of(picture);
+    std::string digits(base64::encoded_size(file.size()), '=');
+    base64::encode(digits.data(), file.data(), file.size());
+    pictures.push_back({{"caption", picture.caption}, {"base64", digits}});
+  }
+  return {{"kind", "pictures"}, {"pictures", pictures}};
 }
 
 }  // namespace

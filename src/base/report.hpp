@@ -66,7 +66,17 @@ struct Plot {
   std::vector<Series> series;
 };
 
-using Block = std::variant<Heading, Paragraph, Figures, Table, Code, Bars, Plot>;
+/// Small images side by side.
+struct Pictures {
+  struct Picture {
+    std::string caption;
+    int width = 0, height = 0;
+    std::vector<uint8_t> pixels;  // rows from the top, of grey levels or of red, green and blue
+  };
+  std::vector<Picture> pictures;
+};
+
+using Block = std::variant<Heading, Paragraph, Figures, Table, Code, Bars, Plot, Pictures>;
 
 }  // namespace report
 

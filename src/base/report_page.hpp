@@ -10,7 +10,7 @@ inline constexpr std::string_view kPage = R"html(<!doctype html>
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{{ title }}</title>
 <style>
 :root { color-scheme: light dark; --page: #fcfbf9; --panel: #f3f0ea; --ink: #24211d; --faint: #6d675e; --rule: #ddd7cc; }
@@ -45,6 +45,9 @@ svg .grid { stroke: var(--rule); }
 svg path { fill: none; stroke: currentColor; stroke-width: 2; }
 svg circle, svg rect { fill: currentColor; }
 figcaption span { margin-right: 1rem; }
+.pictures { display: flex; flex-wrap: wrap; gap: 0 0.75rem; font-size: 0.8rem; }
+.pictures figure { width: 8rem; margin: 0.5rem 0; overflow-wrap: anywhere; }
+.pictures img { width: 100%; image-rendering: pixelated; }
 </style>
 </head>
 <body>
@@ -79,6 +82,12 @@ figcaption span { margin-right: 1rem; }
 <span class="number">{{ bar.text }}</span>
 {% endfor %}
 </div></figure>
+{% else if b.kind == "pictures" %}
+<div class="pictures">
+{% for p in b.pictures %}
+<figure><img alt="" src="data:image/bmp;base64,{{ p.base64 }}"><figcaption>{{ p.caption }}</figcaption></figure>
+{% endfor %}
+</div>
 {% else if b.kind == "plot" %}
 <figure><svg class="plot" viewBox="0 0 720 280" role="img" aria-label="{{ b.y_label }} against {{ b.x_label }}">
 {% for t in b.y_ticks %}
