@@ -181,6 +181,16 @@ TEST(Derivative, OfAConvolutionStoresNothingAsLargeAsItsWindows) {
   }
 }
 
+TEST(Derivative, OfBatchNormFoldsTwice) {
+  const Function normalized = F(batch_norm(x[0], {x[1], x[2]}, 1e-5).output);
+  check({{kN, 3, 4}, {3}, {3}}, normalized);
+  check({{2, 4, kN}, {4}}, F(group_norm(x[0], 2, {x[1], {}}, 1e-5).output));
+  const Graph graph = differentiated({{kN, 3, 4}, {3}, {3}}, normalized);
+  int folds = 0;
+  for (NodeId id = graph.outputs()[0].node; id < graph.size(); ++id) folds += graph[id].is<node::Reduce>() ? 1 : 0;
+  EXPECT_EQ(folds, 2);
+}
+
 TEST(Derivative, AtTiesZerosAndOverflows) {
   using List = std::vector<double>;
   EXPECT_EQ(gradient_at({-1, 0, 1}, F(relu(x[0]))), (List{0, 0, 1}));

@@ -63,25 +63,28 @@ class Backward {
  private:
   void propagate(NodeId id, Pass pass) {
     if (!gradients_[id] || is_source_[id]) return;
-    const std::optional<NodeId> convolution = whole_convolution_at(id);
+    if (const auto norm = derivative::match_standardized({&graph_, id}); norm && !computes_a_source(norm->x.id, id)) {
+      if (wants(norm->x.id, pass)) add({norm->x, through_standardized({{&graph_, id}, *gradients_[id]}, *norm)});
+      return;
+    }
+    std::optional<NodeId> convolution = convolution_under(graph_, id);
+    if (convolution && computes_a_source(match_convolution(graph_, *convolution)->input, id)) convolution.reset();
     const std::vector<NodeId> operands = graph_[convolution.value_or(id)].operands;
     for (int position = 0; position < std::ssize(operands); ++position) {
-      const NodeId operand = operands[position];
-      if (!varies_[operand] || reads_input_[operand] != (pass == Pass::InputGradient)) continue;
+      if (!wants(operands[position], pass)) continue;
       const Step step{{&graph_, id}, *gradients_[id], position};
       if (const auto part = convolution ? through_convolution(step, *convolution) : through(step)) add(*part);
     }
   }
 
-  /// The Contract of the convolution that ends at this node, unless a source lies inside it.
-  std::optional<NodeId> whole_convolution_at(NodeId id) const {
-    const std::optional<NodeId> contraction = convolution_under(graph_, id);
-    if (!contraction) return std::nullopt;
-    for (const NodeId images = match_convolution(graph_, *contraction)->input; id != images;
-         id = graph_[id].operands[id == *contraction ? 1 : 0]) {
-      if (is_source_[id]) return std::nullopt;
+  bool wants(NodeId id, Pass pass) const { return varies_[id] && reads_input_[id] == (pass == Pass::InputGradient); }
+
+  /// Whether a rule that goes from `last` straight back to `first` might pass over a source.
+  bool computes_a_source(NodeId first, NodeId last) const {
+    while (--last > first) {
+      if (is_source_[last] && !graph_[last].operands.empty()) return true;
     }
-    return contraction;
+    return false;
   }
 
   std::optional<Contribution> through(const Step& step) const {

@@ -33,4 +33,14 @@ Contribution through_contract(const Step& step, const node::Contract& kind, cons
 /// operand 1. Each has a form of graph/convolution_form.hpp, for which there are kernels.
 Contribution through_convolution(const Step& step, NodeId contraction);
 
+/// The heart of a norm: x less its mean over `axes`, times the inverse of its deviation there.
+struct Standardized {
+  Value x, inverse_deviation;
+  std::vector<int> axes;
+};
+
+std::optional<Standardized> match_standardized(Value result);
+/// The step's part of the gradient of x.
+Value through_standardized(const Step& step, const Standardized& norm);
+
 }  // namespace burnish::derivative
