@@ -30,7 +30,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # In order: a layer may use only those before it.
-foreach(layer base plan runtime library graph import cost compile refine tune worker fourier parallel astra sandbox policy simulate design gateway autoscale cli)
+foreach(layer base plan runtime library graph import cost compile refine tune worker train fourier parallel astra sandbox policy simulate design gateway autoscale cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

@@ -29,6 +29,8 @@ dependencies:
   - inja
   - libboost-headers
   - libcurl
+  - libjpeg-turbo
+  - libpng
   - libprotobuf
   - libsqlite
   - nanobind
@@ -38,6 +40,7 @@ dependencies:
   - openssl
   - simdjson
   - xxhash
+  - zlib
   # Tests and benchmarks
   - accelerate
   - benchmark

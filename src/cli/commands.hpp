@@ -9,6 +9,7 @@
   X(inspect, "Show a model's layers, parameters, FLOPs, bytes and floor")                \
   X(check, "Judge and time a kernel that anyone wrote")                                  \
   X(mcp, "Offer the refinement loop to a coding agent, over the Model Context Protocol") \
+  X(train, "Train a network on generated kernels")                                       \
   X(astra, "Write a model's training or inference step as ASTRA-sim input")              \
   X(simulate, "Simulate a cluster that serves a language model")                         \
   X(calibrate, "Fit the simulator to your own measurements")                             \
