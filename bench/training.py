@@ -48,23 +48,25 @@ class Comparison:
         all_batches = batches(self.model, images[..., None], labels, batch)
         self.batches = [next(all_batches) for _ in range(self.steps)]
 
-    def in_burnish(self) -> tuple[float, dict[str, list[float]]]:
+    def in_burnish(self) -> tuple[float, list[float]]:
         """A run that stops after the warm steps costs all that the timed steps do not."""
         before = child_seconds()
         burnish_json(*self.command, "--steps", WARM_STEPS)
         between = child_seconds()
         result = burnish_json(*self.command, "--steps", self.steps)
         spent = (child_seconds() - between - (between - before)) / (self.steps - WARM_STEPS)
-        return spent if self.counts_processor_time else result["seconds_per_step"], result["losses"]
+        losses = [sum(step) for step in zip(*result["losses"].values(), strict=True)]
+        return spent if self.counts_processor_time else result["seconds_per_step"], losses
 
-    def in_pytorch(self, layout: torch.memory_format) -> tuple[float, list[dict[str, float]]]:
-        model = copy.deepcopy(self.model).to(memory_format=layout)
+    def in_pytorch(self, layout: torch.memory_format, dtype: torch.dtype = torch.float32) -> tuple[float, list[float]]:
+        model = copy.deepcopy(self.model).to(dtype, memory_format=layout)
         optimizer = torch.optim.Adam(model.parameters(), RATE, fused=True)
         clock = time.process_time if self.counts_processor_time else time.perf_counter
         times, losses = [], []
         for batch in self.batches:
+            typed = [x.to(dtype) if x.is_floating_point() else x for x in batch]
             started = clock()
-            losses.append(take_step(model, optimizer, batch))
+            losses.append(sum(take_step(model, optimizer, typed).values()))
             times.append(clock() - started)
         return statistics.median(times[WARM_STEPS:]), losses
 
@@ -72,11 +74,10 @@ class Comparison:
         layouts = [torch.contiguous_format, torch.channels_last]
         rounds: list[list[Any]] = [[self.in_burnish(), *map(self.in_pytorch, layouts)] for _ in range(ROUNDS)]
         own, *rivals = (statistics.median(seconds for seconds, _ in side) for side in zip(*rounds, strict=True))
-        (_, curves), (_, first), (_, second) = rounds[0]
-        gap = max(abs(curves[name][i] / step[name] - 1) for i, step in enumerate(first) for name in step)
-        own_gap = max(abs(second[i][name] / step[name] - 1) for i, step in enumerate(first) for name in step)
+        _, precise = self.in_pytorch(torch.contiguous_format, torch.float64)
+        gaps = [max(abs(a / b - 1) for a, b in zip(losses, precise, strict=True)) for _, losses in rounds[0][:2]]
         times = "".join(f"{seconds * 1e3:15.0f}" for seconds in [own, *rivals])
-        return f"{times}{min(rivals) / own:9.2f}x{gap:10.0e}{own_gap:16.0e}"
+        return f"{times}{min(rivals) / own:9.2f}x{gaps[0]:13.0e}{gaps[1]:11.0e}"
 
 
 def main() -> None:
@@ -88,7 +89,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     print(f"PyTorch {torch.__version__} in eager mode, float32, {torch.get_num_threads()} thread(s)")
-    print("network        Burnish ms     PyTorch ms  channels-last   speedup  loss gap  between layouts")
+    print("network        Burnish ms     PyTorch ms  channels-last   speedup loss's error  PyTorch's")
     for network in arguments.networks:
         with tempfile.TemporaryDirectory() as folder:
             print(f"{network:10}{Comparison(network, Path(folder), arguments).row()}", flush=True)
