@@ -117,6 +117,14 @@ TEST(Derivative, OfViews) {
   check({{3}, {7}}, F(view(x, {7}, {{{i - 2}, {i - 2, 4 - i}}, {{i}, {}}})));
 }
 
+TEST(Derivative, OfPaddingByOneReflectionIsNoScatter) {
+  const Function padded = F(pad_border(x[0], {0, 3, 0}, {0, 1, 2}, Border::Reflect));
+  check({{kN, 4, 3}}, padded);
+  check({{3}}, F(pad_border(x[0], {3}, {1}, Border::Reflect)));
+  check({{4}}, F(pad_border(x[0], {1}, {5}, Border::Reflect)));
+  EXPECT_EQ(differentiated({{kN, 4, 3}}, padded).text().find("scatter"), std::string::npos);
+}
+
 TEST(Derivative, OfIndexing) {
   const auto places = [](Value x) { return iota(*x.graph, Expr::variable(0, 7) * 3 % 4, {7}); };
   check({{5, 3}}, F(embedding(x[0], places(x[0]))));

@@ -77,6 +77,35 @@ Value transposed(Value g, Piece piece, const Shape& source) {
   return cut_an_axis(g, piece) ? transposed(g, piece, source) : scattered(g, piece, source);
 }
 
+/// Padding by reflection along one axis is three linear pieces, and so needs no scatter.
+std::optional<Value> through_reflection(const Step& step, Piece piece) {
+  const Value x = step.operand_at(0);
+  const Shape source = x.shape(), shape = step.result.shape();
+  if (source.size() != shape.size() || source == shape) return std::nullopt;
+  const auto axis = std::ranges::mismatch(source, shape).in1 - source.begin();
+  const Atom* nearer = piece.index[axis].atom();
+  if (!nearer || nearer->kind != Atom::Kind::Min || !source[axis].constant() || !shape[axis].constant())
+    return std::nullopt;
+
+  Shape before(shape.size()), after(shape.size());
+  before[axis] = piece.index[axis].substitute(Index(shape.size()));
+  after[axis] = shape[axis] - source[axis] - before[axis];
+  const Expr last = source[axis] - 1;
+  const bool reflects_once =
+      std::ranges::all_of(Shape{after[axis], last - after[axis], last - before[axis]}, provably_nonnegative);
+  if (!reflects_once || ops::pad_border(x, before, after, ops::Border::Reflect).id != step.result.id)
+    return std::nullopt;
+
+  const Expr position = axis_variables(shape)[axis] - before[axis];
+  const auto part = [&](const Expr& index, std::vector<Expr> mask) {
+    piece.index[axis] = index;
+    return transposed(step.gradient, {piece.index, std::move(mask)}, source);
+  };
+  const Value inside = part(position, {position, last - position});
+  const Value with_head = inside + part(-position, {-position - 1});
+  return with_head + part(2 * last - position, {position - last - 1});
+}
+
 /// The tensor under a contraction's operand, and how the operand shows it.
 struct Origin {
   Value tensor;
@@ -145,6 +174,8 @@ Value arranged(Value x, const Piece& place, const Shape& extents, const ops::Axe
 Value through_view(const Step& step, const node::View& kind) {
   Value g = step.gradient;
   Piece piece = kind.pieces[step.operand];
+  if (const auto reflected = kind.pieces.size() == 1 ? through_reflection(step, piece) : std::nullopt)
+    return *reflected;
   for (const Piece& earlier : std::span(kind.pieces).first(step.operand)) {
     if (earlier.mask.size() == 1) {
       piece.mask.push_back(-earlier.mask[0] - 1);

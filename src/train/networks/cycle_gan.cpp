@@ -13,17 +13,12 @@ constexpr double kCycleWeight = 10, kIdentityWeight = 5;
 
 Value per_image_norm(Value x) { return ops::instance_norm(x, {}, 1e-5).output; }
 
-/// Reflection padding, as pieces. The gradient of ops::pad_border() is a scatter, whose order of sums varies on a GPU.
-Value mirrored(Value x, int64_t margin) {
-  for (const int axis : {2, 3})
-    x = concat({slice(x, axis, margin, margin, -1), x, slice(x, axis, x.extent(axis) - 2, margin, -1)}, axis);
-  return x;
-}
-
 Value generate(Layers& layers, const std::string& name, Value x) {
   const Model& model = layers.model();
   const auto same_size = [&](const std::string& layer, Value input, int64_t count, int64_t taps, bool has_bias) {
-    return layers.convolution(name + layer, mirrored(input, taps / 2), {count, taps, 1, 0, has_bias, kGanDeviation});
+    const Shape margins = {0, 0, taps / 2, taps / 2};
+    return layers.convolution(name + layer, ops::pad_border(input, margins, margins, ops::Border::Reflect),
+                              {count, taps, 1, 0, has_bias, kGanDeviation});
   };
   const auto halving = [](int64_t count) { return Filters{count, 3, 2, 1, false, kGanDeviation}; };
   const auto activated = [](Value sums) { return ops::relu(per_image_norm(sums)); };
