@@ -10,7 +10,6 @@
 #include "graph/interpreter.hpp"
 #include "graph/ops/activations.hpp"
 #include "graph/ops/layout.hpp"
-#include "graph/ops/optimizers.hpp"
 #include "graph/ops/products.hpp"
 #include "graph/ops/recurrent.hpp"
 
@@ -28,7 +27,6 @@ constexpr int64_t kBatch = 64;
 constexpr size_t kLeastHorizons = 100;  // of history to train on
 constexpr size_t kMostUpdates = 900;
 constexpr float kLeastUnit = 1e-4F;
-constexpr ops::Optimizer kAdam{.square_decay = 0.99};
 
 enum Parameter : uint8_t { kInputWeight, kHiddenWeight, kGateBias, kHeadWeight, kHeadBias, kShortcut, kParameters };
 const std::array<std::vector<int64_t>, kParameters> kShapes = {{{4 * kWidth, kFeatures},
@@ -102,9 +100,8 @@ Network add_network(Graph& graph) {
   return {parameters, concat({slice(heads, 1, 0, 1), scan(ScalarOp::Add, steps, 1)}, 1)};
 }
 
-/// One update against pinball_loss(). After the network's inputs it takes the wanted outputs, Adam's factors and each
-/// parameter's moments. It gives the next parameters and moments.
-Graph learning_graph() {
+/// After the network's inputs it takes the wanted outputs, and gives the gradient of pinball_loss().
+Graph gradient_graph() {
   Graph graph;
   const Network network = add_network(graph);
   const Value wanted = graph.add_input({"wanted", DType::F32, network.outputs.shape()});
@@ -117,18 +114,30 @@ Graph learning_graph() {
   const Value loss = row("weights", loss_weight) *
                      (row("quantiles", [](size_t output) { return kQuantiles[output]; }) * error + ops::relu(-error));
   const std::array seeds = {Seed{loss, ops::full_like(loss, 1.0 / kBatch)}};
-  const Value factors = graph.add_input({"factors", DType::F32, {ops::Optimizer::kFactors}});
-  std::vector<Value> moments;
-  for (size_t i = 0; const Value gradient : gradients(seeds, network.parameters)) {
-    const Value weight = network.parameters[i++];
-    for (const int which : {0, 1})
-      moments.push_back(
-          kAdam.next_moment(which, graph.add_input({"moment", DType::F32, weight.shape()}), weight, gradient));
-    graph.add_output("parameter", kAdam.next_weight(weight, std::span(moments).last(2), factors));
-  }
-  for (const Value moment : moments) graph.add_output("moment", moment);
+  for (const Value gradient : gradients(seeds, network.parameters)) graph.add_output("gradient", gradient);
   return graph;
 }
+
+class Adam {
+ public:
+  void update(std::span<const HostTensor> parameters, std::span<const HostTensor> gradients, double rate) {
+    constexpr double kMeanDecay = 0.9, kSquareDecay = 0.99;
+    ++updates_;
+    const double scale = rate * std::sqrt(1 - std::pow(kSquareDecay, updates_)) / (1 - std::pow(kMeanDecay, updates_));
+    for (size_t at = 0, i = 0; i < parameters.size(); ++i) {
+      for (size_t j = 0; const float gradient : floats_of(gradients[i])) {
+        auto& [mean, square] = at++ < moments_.size() ? moments_[at - 1] : moments_.emplace_back();
+        mean = std::lerp(gradient, mean, kMeanDecay);
+        square = std::lerp(gradient * gradient, square, kSquareDecay);
+        floats_of(parameters[i])[j++] -= static_cast<float>(scale * mean / (std::sqrt(square) + 1e-8));
+      }
+    }
+  }
+
+ private:
+  std::vector<std::pair<double, double>> moments_;
+  int updates_ = 0;
+};
 
 }  // namespace
 
@@ -172,13 +181,12 @@ std::optional<Lstm> Lstm::train(std::span<const float> levels, size_t horizon) {
   if (rises.size() < kLeastHorizons * horizon) return std::nullopt;
 
   Lstm lstm(horizon, describe_past(levels, positions, horizon), rises);
-  const Graph graph = learning_graph();
+  const Graph graph = gradient_graph();
   // Neighbouring examples are nearly alike, so a history holds about one for each horizon. More updates overfit it.
   const size_t updates = std::min(kMostUpdates, rises.size() / horizon / 2);
   Progress progress("training the forecaster", updates);
   std::mt19937_64 random(2);
-  std::vector<HostTensor> moments;
-  for (const auto& shape : kShapes) moments.insert(moments.end(), 2, HostTensor::zeros(DType::F32, shape));
+  Adam adam;
   for (size_t update = 0; update < updates; ++update, progress.advance()) {
     const HostTensor wanted = HostTensor::zeros(DType::F32, {kBatch, kHeads});
     std::array<size_t, kBatch> batch{};
@@ -188,12 +196,9 @@ std::optional<Lstm> Lstm::train(std::span<const float> levels, size_t horizon) {
       for (size_t output = 0; output < kOutputs; ++output) *next++ = rises[example].of_output(output) / lstm.unit_;
     }
     std::vector<HostTensor> inputs = lstm.inputs(levels, batch);
+    inputs.push_back(wanted);
     const double rate = 0.01 * (1 + std::cos(std::numbers::pi * update / updates));
-    inputs.insert(inputs.end(), {wanted, kAdam.factors(rate, update + 1)});
-    inputs.insert(inputs.end(), moments.begin(), moments.end());
-    const std::vector<HostTensor> next = interpret(graph, inputs);
-    lstm.parameters_.assign(next.begin(), next.begin() + kParameters);
-    moments.assign(next.begin() + kParameters, next.end());
+    adam.update(lstm.parameters_, interpret(graph, inputs), rate);
   }
   return lstm;
 }
