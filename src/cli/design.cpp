@@ -15,20 +15,6 @@
 namespace burnish::cli {
 namespace {
 
-/// Unlike a limit on time, one on experiments gives the same policy on every machine.
-class Counted final : public refine::Proposer {
- public:
-  Counted(refine::Proposer& proposer, int64_t most) : proposer_(proposer), most_(most) {}
-
-  std::vector<refine::Proposal> propose(const refine::Situation& situation) override {
-    return std::ssize(situation.history) < most_ ? proposer_.propose(situation) : std::vector<refine::Proposal>();
-  }
-
- private:
-  refine::Proposer& proposer_;
-  int64_t most_;
-};
-
 class Design final : public Command {
  public:
   std::vector<Option> options() override {
@@ -86,8 +72,7 @@ class Design final : public Command {
       const std::string line = fmt::format("built-in {}", done + 1);
       study.notebook().begin_line(line, "the built-in proposer, with no model");
       design::Composer composer(kind, starts[done]);
-      Counted counted(composer, experiments_);
-      study.pursue(line, counted, design::Composer::stages(), seconds / starts.size());
+      study.pursue(line, composer, design::Composer::stages(), seconds / starts.size(), experiments_);
     }
   }
 
@@ -97,8 +82,7 @@ class Design final : public Command {
       report_progress(fmt::format("line of work {} of {}", done + 1, lines));
       study.notebook().begin_line(line, "the language model " + chat.model());
       design::Team team(study, line, start, chat, 1.0 / (lines - done));
-      Counted counted(team, experiments_);
-      study.pursue(line, counted, design::Team::stages(), seconds / lines);
+      study.pursue(line, team, design::Team::stages(), seconds / lines, experiments_);
     }
   }
 

@@ -71,9 +71,11 @@ refine::Limits Study::limits(double budget_seconds) const {
 }
 
 void Study::pursue(const std::string& line, refine::Proposer& proposer, std::vector<refine::Stage> stages,
-                   double budget_seconds) {
+                   double budget_seconds, size_t most_experiments) {
   PolicyTask task(experimenter_, line, std::move(stages));
-  refine::run(task, proposer, notebook_.journal(), limits(budget_seconds));
+  refine::Limits counted = limits(budget_seconds);
+  counted.most_attempts = most_experiments;
+  refine::run(task, proposer, notebook_.journal(), counted);
 }
 
 void Study::tune(const std::string& line, double seconds) {

@@ -21,9 +21,9 @@ class Study {
   Experimenter& experimenter() { return experimenter_; }
   Notebook& notebook() { return notebook_; }
 
-  /// Runs the refinement loop on a line that the notebook has, until it has had `budget_seconds` in all.
+  /// Runs the refinement loop on a line that the notebook has, until it has reached either limit in all.
   void pursue(const std::string& line, refine::Proposer& proposer, std::vector<refine::Stage> stages,
-              double budget_seconds);
+              double budget_seconds, size_t most_experiments = SIZE_MAX);
   /// Tunes the constants of the line's best policy, until they settle or `seconds` more have passed.
   void tune(const std::string& line, double seconds);
   refine::Attempt submit(const std::string& line, refine::Proposal proposal);

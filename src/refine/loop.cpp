@@ -18,7 +18,7 @@ class Loop {
   Result run(Proposer& proposer) {
     const std::vector<Stage> stages = task_.stages();
     for (int failures = 0; !best_of(history_) && failures < limits_.failures_at_start; ++failures) {
-      if (!try_batch(proposer, stages.front(), 1)) break;
+      if (!has_attempts_left() || !try_batch(proposer, stages.front(), 1)) break;
     }
     if (!best_of(history_)) return {std::move(history_)};
 
@@ -39,7 +39,8 @@ class Loop {
   }
 
  private:
-  bool budget_is_spent() const { return spent_seconds(history_) >= limits_.budget_seconds; }
+  bool has_attempts_left() const { return history_.size() < limits_.most_attempts; }
+  bool budget_is_spent() const { return !has_attempts_left() || spent_seconds(history_) >= limits_.budget_seconds; }
 
   int patience_left(const Stage& stage) const {
     int left = stage.patience;

@@ -3,6 +3,7 @@
 // The refinement loop: propose a change, check that it is right, measure it, keep it only if it is better.
 // A candidate is text, and only the task knows what it means.
 
+#include <cstdint>
 #include <functional>
 
 #include "base/error.hpp"
@@ -49,6 +50,8 @@ class Proposer {
 struct Limits {
   /// For improving on the first right candidate, which is sought whatever the budget. Earlier runs count against it.
   double budget_seconds = 0;
+  /// Earlier runs' too. Unlike a limit on time, it gives the same result on every machine.
+  size_t most_attempts = SIZE_MAX;
   size_t batch = 1;           // proposals that are prepared together
   double least_gain = 0.01;   // anything smaller is taken for noise
   int failures_at_start = 4;  // before giving up on finding a right candidate

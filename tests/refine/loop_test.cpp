@@ -97,6 +97,15 @@ TEST_F(Loop, WithNoBudgetStopsAtTheFirstRightCandidate) {
   EXPECT_FALSE(result.settled);
 }
 
+TEST_F(Loop, CountsEveryAttemptOfEveryRunAgainstItsLimit) {
+  Lists proposer({"x", "100", "90", "80", "70"});
+  for (const size_t most : {1, 3, 3, 4}) {
+    const Result result = run(task, proposer, journal, {.budget_seconds = kAmple, .most_attempts = most, .batch = 8});
+    EXPECT_EQ(result.history.size(), most);
+    EXPECT_FALSE(result.settled);
+  }
+}
+
 TEST_F(Loop, GivesUpWhenNothingIsRight) {
   Lists proposer({"a", "b", "c", "d", "e", "1"});
   EXPECT_EQ(best_of(run(task, proposer, journal, {.budget_seconds = kAmple}).history), nullptr);
