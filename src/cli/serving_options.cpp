@@ -8,17 +8,6 @@
 
 namespace burnish::cli {
 
-double within(std::string_view flag, double value, double least, double most) {
-  if (value >= least && value <= most) return value;
-  throw InputError("{} must be from {} to {}, but is {}", flag, least, most, value);
-}
-
-std::vector<Option> joined(std::initializer_list<std::vector<Option>> lists) {
-  std::vector<Option> all;
-  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
 std::vector<Option> EngineOptions::options() {
   std::vector<Option> all;
   for (size_t i = 0; i < values_.size(); ++i) {

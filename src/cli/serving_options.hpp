@@ -4,14 +4,11 @@
 
 #include <set>
 
-#include "cli/command.hpp"
+#include "cli/options.hpp"
 #include "simulate/calibrate/calibration.hpp"
 #include "simulate/deployment.hpp"
 
 namespace burnish::cli {
-
-/// The value, if it lies in the range. Otherwise throws InputError, which names the flag.
-double within(std::string_view flag, double value, double least, double most);
 
 /// A replica's settings, and the calibration to go with them.
 class EngineOptions {
@@ -78,7 +75,5 @@ class TrafficOptions {
   int64_t prefixes_ = 1;
   int64_t seed_ = 0;
 };
-
-std::vector<Option> joined(std::initializer_list<std::vector<Option>> lists);
 
 }  // namespace burnish::cli
