@@ -80,13 +80,13 @@ class Bursts:
         return float(f"{(low * high) ** 0.5:.3g}")
 
 
-def write_day(path: Path, rates: Path, lengths: Lengths, mean_rate: float) -> Path:
-    """Poisson arrivals that follow the first day of a series of rates, interpolated linearly."""
+def day_of_requests(rates: Path, number: int, lengths: Lengths, mean_rate: float) -> tuple[Times, Lengths]:
+    """Poisson arrivals that follow one day of a series of rates, interpolated linearly. The first day is 0."""
     day = 86400
     times, values = np.loadtxt(rates, delimiter=",", skiprows=1, usecols=(0, 1), unpack=True)
     is_measured = values > 0
-    each_second = np.interp(np.arange(day), times[is_measured], values[is_measured])
-    random = np.random.default_rng(0)
+    each_second = np.interp(number * day + np.arange(day), times[is_measured], values[is_measured])
+    random = np.random.default_rng(number)
     counts = random.poisson(each_second * mean_rate / each_second.mean())
     arrivals = np.sort(np.repeat(np.arange(day), counts) + random.random(counts.sum()))
-    return write_trace(path, arrivals, random.choice(lengths, len(arrivals)))
+    return arrivals, random.choice(lengths, len(arrivals))

@@ -62,6 +62,11 @@ const std::vector<Mechanism> kRoutingMechanisms = {
      "kUnread"},
     {"FEW_STALLED", "imbalance_share", "sending long prompts where few requests run should stall fewer answers",
      "kStall"},
+    {"JOIN_THE_CROWD",
+     "imbalance_share",
+     "gathering short prompts where many requests run should leave quiet replicas for long ones",
+     "kShortPrompt",
+     {"HEAD_ROOM", "FEW_STALLED"}},
     {"PREFIX_AFFINITY", "missed_prefix_share", "sending a prompt where its prefix went should save computing it",
      "kAffinity"},
 };

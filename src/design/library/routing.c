@@ -12,7 +12,7 @@ static const double kGrowth = 20;  // tokens kept free for each request in fligh
 static const double kPacking = 0.3;  // takes back that price once memory is short
 #endif
 #if LATE_BINDING
-static const double kMostUnread = 3000;  // a replica with more prompt tokens to read is sent nothing
+static const double kMostUnread = 300;  // a replica with more prompt tokens to read is sent nothing
 #endif
 #if STALL_LIMIT
 static const double kMostStalled = 150000;  // of a prompt's tokens times the requests that must wait while it is read
@@ -31,6 +31,9 @@ static const double kUnread = 1;  // the price of a token that a replica has sti
 #endif
 #if FEW_STALLED
 static const double kStall = 0.5;  // the price of a token, for each request that must wait while it is read
+#endif
+#if JOIN_THE_CROWD
+static const double kShortPrompt = 500;  // a shorter one prefers a replica where many requests run
 #endif
 #if PREFIX_AFFINITY
 static const double kAffinity = 2;  // the worth of a token that is likely to be cached
@@ -121,6 +124,9 @@ int32_t route(double now, const BurnishRequest* request, const BurnishReplica* r
 #endif
 #if FEW_STALLED
     price += kStall * request->prompt_tokens * replica->in_flight;
+#endif
+#if JOIN_THE_CROWD
+    price -= kStall * kShortPrompt * replica->in_flight;
 #endif
 #if PREFIX_AFFINITY
     price -= kAffinity * replica->matched_prefix_tokens;
