@@ -38,7 +38,9 @@ def main() -> None:
     print_heading("History", "Spikes", *SCALERS, "best_hpa", "Forecast error", "Last value's")
     for history in options.histories:
         for spikes in options.spikes:
-            runs = replay(history, SPIKES[spikes] + ["--even-arrivals"] * options.even_arrivals, options.seeds)
+            leaves_nothing_to_chance = options.even_arrivals and not SPIKES[spikes]
+            seeds = 1 if leaves_nothing_to_chance else options.seeds
+            runs = replay(history, SPIKES[spikes] + ["--even-arrivals"] * options.even_arrivals, seeds)
             errors = [f"{fmean(run['forecast'][key] for run in runs):.2%}" for key in ["error", "last_value_error"]]
             print_row(history.stem, spikes, *(cell(runs, scaler) for scaler in [*SCALERS, "best_hpa"]), *errors)
 

@@ -5,6 +5,7 @@ namespace {
 
 /// Caution above this buys nothing. It is a debt, which keeps the price high for longer.
 constexpr double kMostCaution = 4.5;
+constexpr double kMostDebt = 2;
 
 /// In replica-seconds.
 double queued_work(const policy::Pool& pool, const Service& service) {
@@ -27,6 +28,15 @@ double cheapest_quantile(const Forecast& forecast, double price) {
   return load / weights;
 }
 
+/// Slightly too small a reserve makes nearly as many requests late as a lean one, and saves far less. So it is whole,
+/// with a margin that follows the forecast's spread, or lean while the allowance goes unused.
+double burst_reserve(const Forecast& forecast, double caution) {
+  constexpr size_t kHigh = std::ranges::find(kQuantiles, 0.93) - kQuantiles.begin();
+  constexpr double kLeanBelow = 1, kLean = 0.85;
+  const double before_burst = std::lerp(forecast.loads[0], forecast.loads[kHigh], 0.4) * (0.99 + 0.003 * caution);
+  return forecast.reserve * before_burst * (caution < kLeanBelow ? kLean : 1);
+}
+
 }  // namespace
 
 double RecentPeak::after(double now, double advice, double seconds) {
@@ -41,13 +51,16 @@ void ForecastPath::update_caution(const policy::Pool& pool, const Forecast& fore
   constexpr double kAim = 0.75;
   constexpr double kGain = 0.01;  // for a horizon of the usual load, and a share of the allowance
   // The bursts that raised it are now met by the reserve.
-  if (had_reserve_ == false && forecast.reserve > 1) caution_.value = 0;
+  if (had_reserve_ == false && forecast.reserve > 1) caution_ = {};
   had_reserve_ = forecast.reserve > 1;
   if (forecast.usual == 0) return;
   const double requests = pool.requests_per_second / service_.replica_rate / forecast.usual / service_.horizon();
   const bool is_late = queued_work(pool, service_) > service_.objective * pool.ready;
-  const double spent = is_late ? 1 / (1 - service_.attainment) : 0;
-  caution_.value = std::clamp(caution_.value + kGain * requests * (spent - kAim), -2.5, 2 * kMostCaution);
+  const double allowance = 1 - service_.attainment;
+  const double spent = is_late ? 1 / allowance : 0;
+  // The whole allowance is worth at least 1% of the pool. Sold for less on calm days, it is gone when rough ones come.
+  const double least = std::min(std::log(0.01 / allowance), kMostCaution);
+  caution_.value = std::clamp(caution_.value + kGain * requests * (spent - kAim), least, kMostCaution + kMostDebt);
 }
 
 double ForecastPath::replicas(const policy::Pool& pool, const std::optional<Forecast>& forecast) {
@@ -58,12 +71,11 @@ double ForecastPath::replicas(const policy::Pool& pool, const std::optional<Fore
   const double price = std::exp(caution);
   // The margin lets a high price buy more than the highest quantile.
   const double for_peak = cheapest_quantile(*forecast, price) * (1 + price / 1000) * forecast->burst;
-  const bool has_reserve = forecast->reserve > 1;
-  const double for_burst = has_reserve ? forecast->reserve * forecast->loads[0] * (0.98 + caution / 200) : 0;
-  const double wanted = std::max(for_peak, for_burst);
-  // A replica that goes and comes back is billed for a cold start, and a reserve magnifies the forecast's jitter.
-  const double kept = held_.after(pool.now, wanted, service_.cold_start / 5) * (has_reserve ? 1.02 : 1);
-  return std::max(wanted, std::min<double>(current, kept));
+  // A replica that goes and comes back is billed for a cold start, so the pool follows a fall only so closely.
+  const auto keeping = [&](double wanted, double kept) { return std::max(wanted, std::min<double>(current, kept)); };
+  if (forecast->reserve <= 1) return keeping(for_peak, held_.after(pool.now, for_peak, service_.cold_start / 5));
+  const double wanted = std::max(for_peak, burst_reserve(*forecast, caution));
+  return keeping(wanted, 1.015 * wanted);
 }
 
 double ReactivePath::replicas(const policy::Pool& pool) {

@@ -4,10 +4,11 @@
 
 #include "autoscale/live/controller.hpp"
 #include "autoscale/replay/comparison.hpp"
+#include "base/error.hpp"
 #include "base/json_text.hpp"
 #include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "cli/run_folder.hpp"
-#include "cli/serving_options.hpp"
 #include "refine/interrupt.hpp"
 
 namespace burnish::cli {
@@ -74,8 +75,11 @@ class Autoscale final : public Command {
 
  private:
   Outcome replay() const {
-    if (live_.applies || !live_.listen.empty() || !live_.deployment.empty())
-      throw InputError("--apply, --listen and --deployment need --prometheus in place of --replay");
+    if (live_.applies || !live_.listen.empty() || !live_.deployment.empty() || !queries_.empty() ||
+        live_.decisions != 0)
+      throw InputError(
+          "--apply, --listen, --deployment, --query and --decisions need --prometheus in place of --replay");
+    if (are_spikes_new_ && spikes_ == 0) throw InputError("--new-spikes needs --spikes");
     within("--spikes", spikes_, 0, 48);
     within("--gpus-per-replica", gpus_, 1, 1024);
     const autoscale::History history = autoscale::read_history(history_, zero_is_idle_);
@@ -87,7 +91,7 @@ class Autoscale final : public Command {
     const autoscale::Comparison comparison(demand, service_, seconds, scalers_);
 
     Outcome outcome = {comparison.json(gpus_),
-                       fmt::format("{}\n{}\n", comparison.table(gpus_).text(), comparison.accuracy_text())};
+                       fmt::format("{}\n{}\n", comparison.table(gpus_).text(), comparison.remarks())};
     if (!output_.empty()) {
       const std::string identity = json_text(outcome.json);
       const RunFolder folder(output_, "autoscale " + identity, {"report.html"}, force_);
@@ -97,6 +101,8 @@ class Autoscale final : public Command {
   }
 
   Outcome run_live() {
+    if (!output_.empty() || spikes_ != 0 || are_spikes_new_ || is_even_ || zero_is_idle_)
+      throw InputError("-o, --spikes, --new-spikes, --even-arrivals and --zero-is-idle need --replay");
     if (live_.deployment.empty() != live_.kubernetes.url.empty())
       throw InputError("--deployment and --kubernetes need each other");
     if (live_.applies && (live_.deployment.empty() || !least_ || !most_))

@@ -62,6 +62,30 @@ TEST(Forecaster, GivesWayToTheLastValueWhileThatDoesBetter) {
   EXPECT_EQ(share_from_lstm(std::span(resumed).last(100)), 1);
 }
 
+TEST(Forecaster, QuantilesLearnedOnCalmDaysHoldOnRoughOnes) {
+  const auto wandering = [](size_t count, double step) {
+    std::mt19937_64 random(count);
+    std::normal_distribution<double> change(0, step);
+    std::vector<float> loads;
+    for (double level = 0; loads.size() < count; level = 0.99 * level + change(random))
+      loads.push_back(static_cast<float>(100 * std::exp(level)));
+    return loads;
+  };
+  Forecaster forecaster(kQuick);
+  ASSERT_TRUE(forecaster.train(wandering(1200, 0.003)));
+  const std::vector<float> loads = wandering(1000, 0.03);
+  const auto forecasts = forecaster.observe(loads);
+  constexpr size_t kOutput = 5;
+  double covered = 0, count = 0;
+  for (size_t at = 100; at + kHorizon < loads.size(); ++at) {
+    if (!forecasts[at]->is_from_lstm) continue;
+    covered += std::ranges::max(std::span(loads).subspan(at + 1, kHorizon)) <= forecasts[at]->loads[kOutput];
+    ++count;
+  }
+  ASSERT_GT(count, 50);
+  EXPECT_NEAR(covered / count, kQuantiles[kOutput], 0.06);
+}
+
 TEST(Forecaster, SeesNothingOfLaterLoads) {
   std::vector<float> loads = wave(1200, 60);
   loads[20] = NAN;

@@ -78,6 +78,22 @@ TEST(Hybrid, TakesItsReserveFromTheHistoryThatItRehearsed) {
   EXPECT_NEAR(wanted_after(4), 20, 1);
 }
 
+TEST(Hybrid, ItsReserveIsLeanOnlyWhileTheAllowanceGoesUnused) {
+  Forecast forecast{.present = 100, .reserve = 2, .usual = 100};
+  forecast.loads.fill(100);
+  const auto wanted_after = [&](ForecastPath& slow, int steps, int32_t waiting) {
+    double wanted = 0;
+    while (steps-- > 0) wanted = slow.replicas({.requests_per_second = 1000, .ready = 1, .waiting = waiting}, forecast);
+    return wanted;
+  };
+  ForecastPath slow(kService, {});
+  EXPECT_NEAR(wanted_after(slow, 1, 0), 200, 2);
+  EXPECT_LT(wanted_after(slow, 5760, 0), 180);
+  EXPECT_NEAR(wanted_after(slow, 40, 5000), 200, 2);
+  ForecastPath strict({.replica_rate = 10, .attainment = 0.999}, {});
+  EXPECT_NEAR(wanted_after(strict, 5760, 0), 200, 2);
+}
+
 TEST(Hybrid, TrainsOnWhatItHasSeenAfter288Horizons) {
   Hybrid hybrid({.replica_rate = 1, .cold_start = 1, .interval = 1});
   for (int step = 1; step <= 600; ++step) {

@@ -71,6 +71,14 @@ def test_refuses_a_bad_history(tmp_path, rows, message):
     assert message in refusal("autoscale", "--replica-rate=1", "--replay", history(tmp_path, rows))
 
 
+def test_a_replay_says_when_its_options_make_no_sense(tmp_path):
+    path = history(tmp_path, [(0, 200), (4 * HOUR, 200)])
+    for option, message in {"--new-spikes": "needs --spikes", "--decisions=3": "need --prometheus"}.items():
+        assert message in refusal("autoscale", "--replica-rate=10", "--replay", path, option)
+    replay(path, "--max=5", "-o", tmp_path / "out")
+    assert "savings mean little" in (tmp_path / "out/report.html").read_text()
+
+
 def test_the_hybrid_scales_the_simulator():
     model = Path(__file__).parents[2] / "examples/llama-8b/config.json"
     cluster = ["simulate", "--model", model, "--rate=60", "--requests=60000", "--replicas=12", "--cold-start=60"]
@@ -182,5 +190,6 @@ def test_refuses_unsafe_options(prometheus, kubernetes, tmp_path):
         (["--query=wating=up"], "NAME is one of"),
         ([f"--prometheus-token={tmp_path / 'absent'}"], "absent"),
         (["--replay=x.csv"], "either"),
+        (["--spikes=4"], "need --replay"),
     ]:
         assert message in refusal(*live(prometheus, *options))

@@ -19,12 +19,21 @@ class Lstm {
   std::vector<Outputs> foresee(std::span<const float> levels, std::span<const size_t> positions) const;
 
  private:
-  Lstm(size_t horizon, const HostTensor& past, std::span<const Rise> rises);
+  struct Reading {
+    size_t at;
+    float swing;
+  };
+
+  Lstm(std::span<const float> levels, size_t horizon, std::span<const size_t> positions, std::vector<Rise> rises);
+  /// How much the level has lately moved in a horizon. The network reads and writes in multiples of it, so what it
+  /// learned on calm days holds on rough ones.
+  float swing_at(std::span<const float> levels, size_t at) const;
   /// The parameters, and then what the network reads.
-  std::vector<HostTensor> inputs(std::span<const float> levels, std::span<const size_t> positions) const;
+  std::vector<HostTensor> inputs(std::span<const float> levels, std::span<const Reading> readings) const;
 
   size_t horizon_;
-  float unit_;  // of levels, as the network writes them
+  float usual_swing_ = 0;
+  float unit_;  // of swings, as the network writes them
   std::vector<float> feature_units_;
   std::vector<HostTensor> parameters_;
   Graph forward_;

@@ -41,7 +41,8 @@ struct Comparison {
 
   nlohmann::json json(int64_t gpus_per_replica) const;
   Table table(int64_t gpus_per_replica) const;
-  std::string accuracy_text() const;
+  /// On the forecast, the gaps, and what makes the savings misleading.
+  std::string remarks() const;
   Report report(const std::string& subject, int64_t gpus_per_replica) const;
 };
 

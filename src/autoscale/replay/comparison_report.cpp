@@ -67,12 +67,13 @@ Table Comparison::table(int64_t gpus_per_replica) const {
   return result;
 }
 
-std::string Comparison::accuracy_text() const {
+std::string Comparison::remarks() const {
+  const bool hpa_misses = trial("best_hpa").score.attainment() < service.attainment;
   return fmt::format(
-      "One cold start ahead the forecast is off by {:.2f}%, and the last value by {:.2f}%. The LSTM made {:.0f}% of "
-      "the "
-      "forecasts. {:.1f} hours of gaps were not scored.",
-      100 * accuracy.error, 100 * accuracy.last_value_error, 100 * accuracy.lstm_share, gap_hours(*this));
+      "One cold start ahead the forecast is off by {:.2f}%, and the last value by {:.2f}%. "
+      "The LSTM made {:.0f}% of the forecasts. {:.1f} hours of gaps were not scored.{}",
+      100 * accuracy.error, 100 * accuracy.last_value_error, 100 * accuracy.lstm_share, gap_hours(*this),
+      hpa_misses ? " HPA meets the objective at no target, so the savings mean little: is --max too low?" : "");
 }
 
 Report Comparison::report(const std::string& subject, int64_t gpus_per_replica) const {
@@ -105,7 +106,7 @@ Report Comparison::report(const std::string& subject, int64_t gpus_per_replica) 
            "that meets the objective on these very days. The first four scalers learned only from earlier days.",
            100 * service.attainment, service.objective, service.replica_rate, service.cold_start)},
        report::Table{rows.heading, rows.rows}, hours, report::Heading{"Over time"}, pools,
-       report::Paragraph{accuracy_text()}}};
+       report::Paragraph{remarks()}}};
 }
 
 }  // namespace burnish::autoscale
