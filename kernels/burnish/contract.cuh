@@ -73,35 +73,56 @@ struct Consumer {
     }
   }
 
+  BURNISH_INLINE void pass_turn() {
+    if constexpr (S::kTakeTurns) shared.turn[group ^ 1].arrive(threadIdx.x % kWarp == 0);
+  }
+
   /// sums = the product of the next `steps` stages. One stage's products are always queued behind another's.
-  BURNISH_INLINE void multiply(Sums& sums, int steps, bool ends_turn) {
+  BURNISH_INLINE void multiply(Sums& sums, int steps) {
     const Multiplier multiplier(shared.a[0] + first_row(), shared.b[0]);
     u32 previous = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, cursor.step()) {
       shared.full[cursor.stage].wait(cursor.phase);
-      multiplier.issue(sums, cursor.stage * S::kTileM, cursor.stage * S::kTileN, step > 0);
+      cute::warpgroup_arrive();
+      multiplier.queue(sums, cursor.stage * S::kTileM, cursor.stage * S::kTileN, step > 0);
+      cute::warpgroup_commit_batch();
       cute::warpgroup_wait<1>();
       if (step > 0) release(previous);
       previous = cursor.stage;
     }
-    if (S::kTakeTurns && ends_turn && threadIdx.x % kWarp == 0) shared.turn[group ^ 1].arrive();
+    pass_turn();
     cute::warpgroup_wait<0>();
     Multiplier::fence(sums);
     release(previous);
   }
 
-  /// Tensor cores truncate as they add. For float32 accuracy, short runs are added up outside them, with rounding.
-  /// The first `small_steps` hold terms that are at most 1/256 of the rest, so their runs may be longer.
-  BURNISH_INLINE void multiply_in_runs(Sums& sums, int steps, int small_steps) {
-    Sums run;
-    BURNISH_UNROLL for (int i = 0; i < Multiplier::kSums; ++i) sums[i] = 0;
-    for (int done = 0; done < steps;) {
-      const int length = min(steps - done, min(max(small_steps - done, S::kRunSteps), 32 * S::kRunSteps));
-      done += length;
-      multiply(run, length, done == steps);
-      BURNISH_UNROLL for (int i = 0; i < Multiplier::kSums; ++i) sums[i] += run[i];
+  /// The same for float32, whose three bfloat16 pieces come in successive stages, the largest first. Six of the nine
+  /// products of pieces are above float32's rounding. Tensor cores truncate as they add, so the smallest go first, and
+  /// each step's result is added outside them.
+  BURNISH_INLINE void multiply_pieces(Sums& sums, int steps) {
+    const Multiplier multiplier(shared.a[0] + first_row(), shared.b[0]);
+    BURNISH_UNROLL for (f32& sum : sums) sum = 0;
+#pragma unroll 1
+    for (int step = 0; step < steps; step += S::kPieces) {
+      u32 stages[S::kPieces];
+      BURNISH_UNROLL for (u32& stage : stages) {
+        shared.full[stage = cursor.stage].wait(cursor.phase);
+        cursor.step();
+      }
+      Sums part;
+      cute::warpgroup_arrive();
+      BURNISH_UNROLL for (int order = S::kPieces - 1; order >= 0; --order) {
+        BURNISH_UNROLL for (int a = 0; a <= order; ++a) multiplier.queue(
+            part, stages[a] * S::kTileM, stages[order - a] * S::kTileN, a > 0 || order < S::kPieces - 1);
+      }
+      cute::warpgroup_commit_batch();
+      cute::warpgroup_wait<0>();
+      Multiplier::fence(part);
+      BURNISH_UNROLL for (const u32 stage : stages) release(stage);
+      BURNISH_UNROLL for (int i = 0; i < Multiplier::kSums; ++i) sums[i] += part[i];
     }
+    pass_turn();
   }
 
   template <class Order, class Epilogue>
@@ -120,10 +141,10 @@ struct Consumer {
         turn_phase ^= 1;
       }
       Sums sums;
-      if constexpr (S::kRunSteps > 0) {
-        multiply_in_runs(sums, tile.steps, order.steps() / S::kTerms * (S::kTerms - 1) - 1 - tile.k);
+      if constexpr (S::kPieces > 1) {
+        multiply_pieces(sums, tile.steps);
       } else {
-        multiply(sums, tile.steps, true);
+        multiply(sums, tile.steps);
       }
       tile.m += first_row() + warp * kWarpRows;
       epilogue.template finish<kRows, S::kTileN>(sums, tile, shared.staging[group * kWarpsPerGroup + warp]);

@@ -1,10 +1,19 @@
-// What printed index arithmetic calls. Divisors are positive.
+// What every generated kernel calls.
 #pragma once
 
 #include <burnish/types.hpp>
 
 namespace burnish {
 
+#ifdef __CUDACC__
+/// Waits until all earlier kernels have ended, and lets the next one be launched meanwhile, which hides that delay.
+BURNISH_INLINE void follow_earlier_kernel() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+}
+#endif
+
+/// Divisors are positive.
 template <class Index>
 struct IndexArithmetic {
   using Unsigned = If<sizeof(Index) == 4, u32, u64>;

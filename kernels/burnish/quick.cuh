@@ -21,10 +21,14 @@ BURNISH_INLINE f32 div(f32 a, f32 b) {
   return a * scale * reciprocal(b * scale);
 }
 
+/// Flushes a subnormal result to zero.
+BURNISH_INLINE f32 exp2(f32 a) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
 BURNISH_INLINE f32 exp(f32 a) {
-  // The square of half the power reaches subnormal results, which the hardware's power flushes.
-  f32 root = a * (kLog2E / 2);
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(root));
+  const f32 root = exp2(a * (kLog2E / 2));  // its square reaches subnormal results
   return root * root;
 }
 
@@ -50,8 +54,7 @@ BURNISH_INLINE f32 erfc(f32 a) {
   tail = tail * t - 0.152322143f;
   tail = tail * t - 0.917250574f;
   tail = tail * t - 1.62800872f;
-  tail *= t;
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(tail));
+  tail = exp2(tail * t);
   return a < 0 ? 2 - tail : tail;
 }
 

@@ -6,6 +6,7 @@
 #include "compile/assembly.hpp"
 #include "compile/cpu/convolution.hpp"
 #include "compile/cpu/product.hpp"
+#include "compile/cuda/attend/attend.hpp"
 #include "compile/cuda/contract.hpp"
 #include "compile/cuda/convolve/convolve.hpp"
 #include "compile/cuda/stencil.hpp"
@@ -40,6 +41,7 @@ std::unique_ptr<Lowering> make_lowering(const Region& region, const Target& targ
     if (auto convolution = is_product ? make_host_convolution_lowering(region, target) : nullptr) return convolution;
     return is_product ? make_host_product(region, target) : make_rows_lowering(region, target);
   }
+  if (auto attend = is_product ? make_attend_lowering(region, target) : nullptr) return attend;
   if (auto special = is_product ? make_convolve_lowering(region, target) : make_stencil_lowering(region, target))
     return special;
   return is_product ? make_contract_lowering(region, target) : make_rows_lowering(region, target);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compile/cuda/attend/attend.hpp"
 #include "compile/cuda/convolve/convolve.hpp"
 #include "compile/grouping.hpp"
 #include "compile/homes.hpp"
@@ -37,7 +38,10 @@ class Cutter {
       if (homes_.of(id).address.buffer != home.address.buffer)
         add_call(id, home, {map_domain(spec.shape, memory_order(spec.strides, hints_)), {id}});
     }
-    Grouper grouper(graph_, homes_.settled());
+    const std::vector<AttentionForm> attentions = fused_attentions(graph_, target_);
+    std::vector<NodeId> stored = homes_.settled();
+    std::ranges::copy(folds_behind_scores(attentions), std::back_inserter(stored));
+    Grouper grouper(graph_, stored);
     Groups groups;
     for (NodeId id = graph_.size(); id-- > 0;) {
       if (!grouper.is_stored(id) || graph_[id].is<node::Input, node::Weight>() || homes_.is_joined_in_place(id))
@@ -45,6 +49,7 @@ class Cutter {
       groups[id] = grouper.grow(id, memory_order(homes_.strides_of(id), hints_));
     }
     if (target_.kind == DeviceKind::Cuda) absorb_tails(groups);
+    join_attentions(attentions, groups);
     for (auto& [id, group] : std::views::reverse(groups)) {
       read_slices_in_place(id, group);
       add_call(id, Home(homes_.of(id)), std::move(group));
@@ -56,6 +61,41 @@ class Cutter {
 
  private:
   using Groups = std::map<NodeId, Group>;  // by root
+
+  /// A mask or a bias may come of folds, which a softmax's kernel could take in, but not an attention's.
+  std::vector<NodeId> folds_behind_scores(std::span<const AttentionForm> attentions) const {
+    std::vector<NodeId> folds;
+    std::set<NodeId> seen;
+    for (const AttentionForm& form : attentions) {
+      for (std::vector<NodeId> pending = {form.logits}; !pending.empty();) {
+        const NodeId id = pending.back();
+        pending.pop_back();
+        const Node& node = graph_[id];
+        if (id == form.scores || !seen.insert(id).second) continue;
+        const bool rivals_scores =
+            node.is<node::Contract>() && product(node.shape) == product(graph_[form.scores].shape);
+        if (rivals_scores || node.is<node::Reduce, node::Scan>()) folds.push_back(id);
+        if (node.is<node::Map, node::View, node::Gather>())
+          pending.insert(pending.end(), node.operands.begin(), node.operands.end());
+      }
+    }
+    return folds;
+  }
+
+  /// The group that reads an attention's weights takes over all the groups that lead to them.
+  static void join_attentions(std::span<const AttentionForm> attentions, Groups& groups) {
+    std::set<NodeId> inner;
+    for (const AttentionForm& form : attentions) inner.insert(form.inner.begin(), form.inner.end());
+    for (auto& [root, group] : groups) {
+      std::set<NodeId> boundaries;
+      for (const NodeId id : group.boundaries) {
+        const auto read = inner.contains(id) ? groups.at(id).boundaries : std::vector{id};
+        boundaries.insert(read.begin(), read.end());
+      }
+      group.boundaries.assign(boundaries.begin(), boundaries.end());
+    }
+    for (const NodeId id : inner) groups.erase(id);
+  }
 
   /// A convolution has a whole box of its result on chip, so it can go on to pool it, say, or fold its channels.
   void absorb_tails(Groups& groups) const {

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "compile/cpu/convolution.hpp"
+#include "compile/cuda/attend/attend.hpp"
 #include "compile/domain.hpp"
 #include "graph/primitives.hpp"
 
@@ -82,18 +83,25 @@ std::optional<Value> legalize_product(const Target& target, const Node& node, Va
 
 Graph legalize(const Graph& graph, const Target& target) {
   const std::vector<bool> live = graph.live_nodes();
-  std::queue<bool> stays_whole;  // of each Contract, in order: oneDNN has kernels for depthwise convolutions too
+  std::vector<bool> is_attention(graph.size());
+  for (const AttentionForm& form : fused_attentions(graph, target)) {
+    is_attention[form.output] = true;
+    for (const NodeId id : form.inner) is_attention[id] = true;
+  }
+  std::queue<bool> stays_whole;  // of each Contract and Reduce, in order
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (live[id] && graph[id].is<node::Contract>())
-      stays_whole.push(target.kind == DeviceKind::Cpu && is_host_convolution(graph, id));
+    if (!live[id] || !graph[id].is<node::Contract, node::Reduce>()) continue;
+    // oneDNN has kernels for depthwise convolutions too.
+    stays_whole.push(is_attention[id] || (target.kind == DeviceKind::Cpu && graph[id].is<node::Contract>() &&
+                                          is_host_convolution(graph, id)));
   }
   return rewrite(graph, [&](Graph& result, const Node& node, std::span<const Value> operands) -> std::optional<Value> {
-    const bool is_kept = node.is<node::Contract>() && stays_whole.front();
-    if (node.is<node::Contract>()) stays_whole.pop();
+    const bool is_kept = node.is<node::Contract, node::Reduce>() && stays_whole.front();
+    if (node.is<node::Contract, node::Reduce>()) stays_whole.pop();
     if (product(node.shape) == 0) return literal(result, int64_t{0}, node.dtype, node.shape);
+    if (is_kept) return std::nullopt;
     if (const auto* kind = node.as<node::Reduce>()) return fold(target, kind->op, operands[0], kind->axes);
-    if (node.is<node::Contract>())
-      return is_kept ? std::nullopt : legalize_product(target, node, operands[0], operands[1]);
+    if (node.is<node::Contract>()) return legalize_product(target, node, operands[0], operands[1]);
     if (node.is<node::Scatter>() && product(operands[1].shape()) == 0) return operands[0];
     if (const auto* kind = node.as<node::Gather>()) {
       result.require(operands[0].extent(kind->axis) - 1, "a tensor that is indexed not to be empty");

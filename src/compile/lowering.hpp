@@ -43,6 +43,11 @@ class Lowering {
   }
 };
 
+/// Of all settings of the knobs that `fixed` leaves open, the few that cost least, in order. `cost` is empty for one
+/// that is not legal.
+std::vector<Schedule> cheapest_schedules(std::span<const Knob> knobs, const Schedule& fixed,
+                                         const std::function<std::optional<double>(const Schedule&)>& cost);
+
 /// `region` must outlive the result.
 std::unique_ptr<Lowering> make_lowering(const Region& region, const Target& target);
 

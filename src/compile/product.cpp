@@ -93,19 +93,25 @@ ProductWork::ProductWork(const Region& source, const Prepare& prepare)
     const Shape& extents = region.domain.extents;
     const Value operand =
         reshape({&graph, node.operands[side]}, {extents[Domain::kBatch], extents[Domain::kM + side], depth});
-    operands.emplace_back(graph, (prepare ? prepare(operand, side) : operand).id);
+    operands.emplace_back(graph, (prepare ? prepare(operand) : operand).id);
   }
 }
 
-void ProductWork::finish(Plan& plan, BufferRef sums, int parts, const Shape& strides) const {
-  Graph rest = rewrite(region.graph, [&](Graph& result, const Node& node, auto) -> std::optional<Value> {
-    if (!node.is<node::Contract>()) return std::nullopt;
-    Shape shape = region.domain.extents;
-    shape.insert(shape.begin(), parts);
-    return reshape(reduce(ScalarOp::Add, result.add_input({"sums", DType::F32, shape, strides}), {0}), node.shape);
+void add_finisher(Plan& plan, const Graph& region, NodeId contraction, BufferRef buffer, const TensorSpec& spec,
+                  const std::function<Value(Value)>& sums_from) {
+  Graph rest = rewrite(region, [&](Graph& result, const Node& node, auto) -> std::optional<Value> {
+    if (!node.is<node::Contract>() || node.operands != region[contraction].operands) return std::nullopt;
+    return reshape(sums_from(result.add_input(spec)), node.shape);
   });
   const Output& result = rest.outputs()[0];
-  add_helper(plan, {&rest, result.node}, {BufferRef::Kind::Output, 0}, result.spec.strides, {&sums, 1});
+  add_helper(plan, {&rest, result.node}, {BufferRef::Kind::Output, 0}, result.spec.strides, {&buffer, 1});
+}
+
+void ProductWork::finish(Plan& plan, BufferRef sums, int parts, const Shape& strides) const {
+  Shape shape = region.domain.extents;
+  shape.insert(shape.begin(), parts);
+  add_finisher(plan, region.graph, contraction, sums, {"sums", DType::F32, shape, strides},
+               [](Value each) { return reduce(ScalarOp::Add, each, {0}); });
 }
 
 }  // namespace burnish

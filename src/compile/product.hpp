@@ -53,11 +53,16 @@ class ProductOperand {
   Body body_;
 };
 
+/// Adds launches that finish a region whose kernel has left its work in `buffer`. `sums_from` makes the value of that
+/// contraction from `buffer`, seen as `spec`.
+void add_finisher(Plan& plan, const Graph& region, NodeId contraction, BufferRef buffer, const TensorSpec& spec,
+                  const std::function<Value(Value)>& sums_from);
+
 /// A region of kind Product. It does not move, since its operands refer to its graph.
 class ProductWork {
  public:
   /// `prepare` may replace an operand, which is (batch, rows, k), by one with another type and k.
-  using Prepare = std::function<Value(Value operand, int side)>;
+  using Prepare = std::function<Value(Value operand)>;
   explicit ProductWork(const Region& source, const Prepare& prepare = nullptr);
   ProductWork(const ProductWork&) = delete;
 

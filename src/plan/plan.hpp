@@ -50,9 +50,10 @@ struct FaultFlag {};
 using Argument = std::variant<Address, Integer, TensorMap, FaultFlag>;
 
 struct Kernel {
-  std::string name;    // of the extern "C" entry point
-  std::string source;  // CUDA, or C++ for the CPU
-  std::string binary;  // a cubin or a shared object; empty until the plan is built
+  std::string name;           // of the extern "C" entry point
+  std::string source;         // CUDA, or C++ for the CPU
+  std::string binary;         // a cubin or a shared object; empty until the plan is built
+  bool starts_early = false;  // it may be launched before the last kernel has ended, since it waits for that itself
 };
 
 /// On the CPU, the entry point is `void name(void* const* arguments)`, with each element pointing to one argument,

@@ -31,7 +31,7 @@ Expr Codec<Expr>::read(Reader& reader) {
 namespace {
 
 /// The form follows the fields of Plan, so raise the version whenever they change.
-constexpr Envelope kEnvelope{"plan", 1};
+constexpr Envelope kEnvelope{"plan", 2};
 
 }  // namespace
 

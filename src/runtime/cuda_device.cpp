@@ -18,6 +18,12 @@ static_assert(sizeof(EncodedTensorMap) == sizeof(CUtensorMap) && alignof(Encoded
 CUdeviceptr address_of(const void* data) { return reinterpret_cast<CUdeviceptr>(data); }
 CUstream stream_of(Stream stream) { return static_cast<CUstream>(stream); }
 
+bool is_capturing(Stream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  check(cuda().cuStreamIsCapturing(stream_of(stream), &status), "query a stream");
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 /// Shares a handle, and destroys it in its context.
 template <class Handle>
 std::shared_ptr<Handle> owned(Handle* handle, CUcontext context, auto destroy) {
@@ -61,9 +67,7 @@ class CudaEvent final : public Event {
 
   void record(Stream stream) override {
     const ContextScope scope(context_);
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    check(cuda().cuStreamIsCapturing(stream_of(stream), &status), "query a stream");
-    const unsigned flags = status == CU_STREAM_CAPTURE_STATUS_NONE ? CU_EVENT_RECORD_DEFAULT : CU_EVENT_RECORD_EXTERNAL;
+    const unsigned flags = is_capturing(stream) ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT;
     check(cuda().cuEventRecordWithFlags(event_.get(), stream_of(stream), flags), "record an event");
   }
 
@@ -85,12 +89,15 @@ struct CudaLauncher {
   CUcontext context;
   CUfunction function;
   std::string name;
+  bool starts_early;
 
   void operator()(const LaunchGeometry& geometry, void** arguments, Stream stream) const {
     const auto& [grid, block, cluster, shared_bytes] = geometry;
-    CUlaunchAttribute attribute{};
-    attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    attribute.value.clusterDim = {cluster, 1, 1};
+    std::array<CUlaunchAttribute, 2> attributes{};
+    attributes[0].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[0].value.programmaticStreamSerializationAllowed = starts_early ? 1 : 0;
+    attributes[1].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[1].value.clusterDim = {cluster, 1, 1};
     const CUlaunchConfig config{.gridDimX = grid[0],
                                 .gridDimY = grid[1],
                                 .gridDimZ = grid[2],
@@ -99,8 +106,8 @@ struct CudaLauncher {
                                 .blockDimZ = block[2],
                                 .sharedMemBytes = shared_bytes,
                                 .hStream = stream_of(stream),
-                                .attrs = &attribute,
-                                .numAttrs = cluster > 1 ? 1U : 0U};
+                                .attrs = attributes.data(),
+                                .numAttrs = cluster > 1 ? 2U : 1U};
     const ContextScope scope(context);
     if (const CUresult result = cuda().cuLaunchKernelEx(&config, function, arguments, nullptr);
         result != CUDA_SUCCESS) {
@@ -205,7 +212,7 @@ class CudaDevice final : public Device {
   }
 
   Replay capture(std::function<void(Stream)> work) override {
-    const ContextScope scope(context_);
+    const SetupScope scope(context_);
     const std::shared_ptr<void> stream = create_stream();
     check(cuda().cuStreamBeginCapture(stream_of(stream.get()), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a capture");
     std::exception_ptr failure;
@@ -228,12 +235,17 @@ class CudaDevice final : public Device {
     };
   }
 
+  bool can_replay_on(Stream stream) const override {
+    const ContextScope scope(context_);
+    return !is_capturing(stream);
+  }
+
   Launcher load(const Kernel& kernel) override {
     const Digest digest = Hasher().add(kernel.name).add(kernel.binary).digest();
     const std::scoped_lock lock(mutex_);
     CUfunction& function = functions_[digest];
     if (function == nullptr) function = load_function(kernel);
-    return CudaLauncher{context_, function, kernel.name};
+    return CudaLauncher{context_, function, kernel.name, kernel.starts_early};
   }
 
   void encode(EncodedTensorMap& map, const TensorMapLayout& layout, void* base) override {

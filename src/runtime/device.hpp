@@ -109,6 +109,8 @@ class Device {
 
   // The rest is for the executor.
 
+  /// Whether a Replay would be quicker than its launches: on a GPU, unless the caller is capturing that stream.
+  virtual bool can_replay_on(Stream /*stream*/) const { return false; }
   virtual Launcher load(const Kernel& kernel) = 0;
   virtual void encode(EncodedTensorMap& map, const TensorMapLayout& layout, void* base) = 0;
   /// Both the host and kernels can reach it.

@@ -23,6 +23,12 @@ Value product(Inputs in, DType dtype, int m, int n, int k, bool a_by_rows, bool 
 
 Value heads(Value x) { return transpose(reshape(x, {2, 72, 3, 32}), 1, 2); }
 
+Value attended(Inputs in, DType dtype, const Shape& queries, const Shape& keys, const AttentionOptions& options) {
+  const Value q = in(dtype, queries);
+  const Value k = in(dtype, keys);
+  return attention(q, k, in(dtype, keys), options).output;
+}
+
 const Slide kSame{.before = 1, .after = 1};
 
 /// With a bias, and as many outputs as the weight implies.
@@ -86,6 +92,12 @@ const std::vector<std::pair<std::string, Value (*)(Inputs)>> kCases = {
     {"product_triangle", [](Inputs in) { return upper_triangle(product(in, bf16, 192, 192, 64, true, true)); }},
     {"product_symbolic", [](Inputs in) { const Value x = in(bf16, {in.size(50), 128}); const Value w = in(bf16, {96, 128}); return gelu(linear(x, w, in(bf16, {96}))); }},
     {"attention", [](Inputs in) { const Value x = heads(in(bf16, {2, 72, 96})); return matmul(reshape(transpose(attention(x, x, x).output, 1, 2), {144, 96}), in(bf16, {96, 8})); }},
+    {"attention_causal", [](Inputs in) { return attended(in, bf16, {2, 25, 300, 16}, {2, 5, 300, 16}, {.is_causal = true}); }},
+    {"attention_masked", [](Inputs in) { const Value mask = less(in(f32, {2, 1, 70, 1}) + in(f32, {2, 1, 70, 201}) * 0.3, 1.0); return attended(in, f16, {2, 2, 70, 72}, {2, 2, 201, 72}, {.mask = mask}); }},
+    {"attention_biased", [](Inputs in) { return attended(in, bf16, {1, 2, 50, 20}, {1, 2, 390, 20}, {.mask = in(bf16, {2, 50, 390}), .scale = 2.0, .soft_cap = 20}); }},
+    {"attention_windowed", [](Inputs in) { const Index at = axis_variables(Shape{600, 600}); const Value lag = iota(in.graph, at[0] - at[1], {600, 600}); return attended(in, bf16, {1, 1, 600, 32}, {1, 1, 600, 32}, {.mask = logical_and(greater_equal(lag, 0), less(lag, 150))}); }},
+    {"attention_decoding", [](Inputs in) { return attended(in, bf16, {2, 8, 1, 128}, {2, 2, in.size(3000), 128}, {.scale = 0.5}); }},
+    {"attention_by_hand", [](Inputs in) { const Value q = transpose(in(f16, {3, 256, 40}), 1, 2); const Value scores = matmul(q, in(f16, {3, 256, 136})) * 0.1; return matmul(softmax(scores, -1), transpose(in(f16, {3, 200, 136}), 1, 2)); }},
     {"convolution", [](Inputs in) { const Value x = in(bf16, {2, 8, 12, 12}); const Value w = in(bf16, {24, 8, 3, 3}); return relu(convolution(x, w, in(bf16, {24}), {{kSame, kSame}})); }},
     {"convolution_tf32", [](Inputs in) { const Value x = in(f32, {2, 6, 31}); return convolution(x, in(f32, {10, 3, 5}), {}, {{Slide{}}, 2, true}); }},
     {"convolution_transposed", [](Inputs in) { const Value x = in(f32, {1, 4, 7, 7}); return transposed_convolution(x, in(f32, {4, 6, 3, 3}), {}, {{{2}, {2}}}); }},

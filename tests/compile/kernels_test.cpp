@@ -151,6 +151,21 @@ TEST(HopperKernels, ServeEveryStepOfARecurrenceAndCopyNothing) {
   EXPECT_EQ(plan.steps.size(), 11);
 }
 
+TEST(HopperKernels, KeepScoresOutOfMemoryAndEvaluateOnlyMasksThatAreData) {
+  const std::map<std::string, std::string> hooks = {{"attention", "kIsScaling = true"},
+                                                    {"attention_causal", "kIsScaling = true"},
+                                                    {"attention_windowed", "kHasWindow = true, kIsScaling = true"},
+                                                    {"attention_decoding", "int queries() const { return 4; }"},
+                                                    {"attention_by_hand", "kIsScaling = true"},
+                                                    {"attention_masked", "kIsScaling = false"},
+                                                    {"attention_biased", "kIsScaling = false"}};
+  const std::vector<KernelCase> cases = kernel_cases();
+  for (const auto& [name, hook] : hooks) {
+    const Plan plan = compile(std::ranges::find(cases, name, &KernelCase::name)->graph, kHopper);
+    EXPECT_THAT(plan.kernels, testing::Contains(testing::Field(&Kernel::source, testing::HasSubstr(hook)))) << name;
+  }
+}
+
 // In float32 nothing need follow the sums: there is no cast, and a bias may be absent or moved past a pool.
 TEST(HopperKernels, GatherNoWindowsForAConvolutionThatNoMapFollows) {
   Graph graph;

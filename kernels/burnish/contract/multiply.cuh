@@ -39,6 +39,12 @@ class Multiplier {
     Atom::fma(a, b, sums[I]..., adds ? cute::GMMA::ScaleOut::One : cute::GMMA::ScaleOut::Zero);
   }
 
+  template <int... I>
+  static BURNISH_INLINE void fma(const u32* a, u64 b, f32* sums, cute::int_sequence<I...>) {
+    using Held = decltype(cute::GMMA::rs_op_selector<Element, Element, f32, AtomShape, Major::K, MajorB>());
+    Held::fma(a[0], a[1], a[2], a[3], b, sums[I]...);
+  }
+
   cute::GMMA::DescriptorIterator a_, b_;
 
  public:
@@ -53,16 +59,22 @@ class Multiplier {
     BURNISH_UNROLL for (f32& sum : sums) cute::warpgroup_fence_operand(sum);
   }
 
-  /// Starts the products of the tiles that lie so many lines on.
-  BURNISH_INLINE void issue(Sums& sums, u32 a_lines, u32 b_lines, bool adds) const {
-    cute::warpgroup_arrive();
+  /// Queues the products of the tiles that lie so many lines on, for the first `depth` of k. Calls go between
+  /// warpgroup_arrive() and warpgroup_commit_batch().
+  BURNISH_INLINE void queue(Sums& sums, u32 a_lines, u32 b_lines, bool adds, int depth = kPerLine<T>) const {
     BURNISH_UNROLL for (int k = 0; k < kPerLine<T> / kAtomDepth; ++k) {
       BURNISH_UNROLL for (int block = 0; block < Rows / kAtomRows; ++block) {
+        if (k * kAtomDepth >= depth) continue;
         fma(a_[distance<MajorA>(a_lines + block * kAtomRows, k)], b_[distance<MajorB>(b_lines, k)],
             sums + block * kSumsPerAtom, adds || k > 0, cute::make_int_sequence<kSumsPerAtom>{});
       }
     }
-    cute::warpgroup_commit_batch();
+  }
+
+  /// Adds a product whose left side is in registers, as the packed sums of an earlier one.
+  BURNISH_INLINE void queue_held(Sums& sums, const u32* a, u32 b_lines) const {
+    BURNISH_UNROLL for (int k = 0; k < kPerLine<T> / kAtomDepth; ++k)
+        fma(a + 4 * k, b_[distance<MajorB>(b_lines, k)], sums, cute::make_int_sequence<kSumsPerAtom>{});
   }
 };
 

@@ -22,9 +22,8 @@ class BandedOrder {
       : batches_(batches),
         down_(count(m, S::kTileM * S::kClusterM)),
         across_(count(n, S::kTileN * S::kClusterN)),
-        steps_(count(k, kPerLine<typename S::Element>)) {}
+        steps_(count(k, kPerLine<typename S::Element> * S::kPieces)) {}
 
-  BURNISH_INLINE int steps() const { return steps_; }
   BURNISH_INLINE bool has(int turn) const { return work_of(turn) < S::kSplits * batches_ * down_ * across_; }
 
   BURNISH_INLINE Tile operator[](int turn) const {
@@ -39,7 +38,9 @@ class BandedOrder {
 
     const u32 rank = blockIdx.x % kClusterSize<S>;
     const u32 split = S::kSplits == 1 ? 0 : result_batch / batches_;
-    const auto start_of = [&](u32 part) { return part * (steps_ / S::kSplits) + min(part, steps_ % S::kSplits); };
+    const auto start_of = [&](u32 part) {
+      return (part * (steps_ / S::kSplits) + min(part, steps_ % S::kSplits)) * S::kPieces;
+    };
     return {.batch = int(result_batch - split * batches_),
             .m = int((row * S::kClusterM + rank % S::kClusterM) * S::kTileM),
             .n = int((column * S::kClusterN + rank / S::kClusterM) * S::kTileN),

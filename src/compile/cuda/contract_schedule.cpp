@@ -1,12 +1,13 @@
 #include "compile/cuda/contract_schedule.hpp"
 
+#include "compile/cuda/tensor_map.hpp"
+
 namespace burnish {
 namespace {
 
 using Stage = Knob::Stage;
 
 constexpr std::array kGatherKnobs = {"gather_a", "gather_b"};
-constexpr int kLineBytes = 128;
 constexpr int kMostStages = 8;
 
 /// The `cluster` knob. A pair is the largest cluster that leaves no multiprocessor idle.
@@ -30,7 +31,7 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   // some 40.
   const bool is_short_of_registers = s.gathers[0] || s.gathers[1] || (traits.threads_store && t.splits == 1);
   const int consumer_rows = t.takes_turns ? t.tile_m : t.tile_m / 2;
-  const int sums = consumer_rows * t.tile_n / 128 * (traits.adds_in_runs ? 2 : 1);
+  const int sums = consumer_rows * t.tile_n / 128 * std::min(traits.pieces, 2);
   if (consumer_rows % 64 != 0 || sums > (is_short_of_registers ? 128 : 192)) return std::nullopt;
   // Blocks that differ in m share b, and only a copy can be multicast.
   if ((cluster == AlongM && s.gathers[1]) || (cluster == AlongN && s.gathers[0])) return std::nullopt;
@@ -41,7 +42,7 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   const int stage_bytes = (t.tile_m + t.tile_n) * kLineBytes;
   s.stages = std::min(kMostStages, static_cast<int>(target.shared_bytes - fixed_bytes) / stage_bytes);
   s.shared_bytes = s.stages * stage_bytes + fixed_bytes;
-  return s.stages >= 2 ? std::optional(s) : std::nullopt;
+  return s.stages >= 2 * traits.pieces ? std::optional(s) : std::nullopt;
 }
 
 std::vector<Knob> contract_knobs(const ContractTraits& traits) {
@@ -61,38 +62,22 @@ std::vector<Knob> contract_knobs(const ContractTraits& traits) {
 }
 
 std::vector<Schedule> rank_contract(const ContractTraits& traits, const Target& target) {
-  constexpr size_t kKept = 8;
-  Schedule fixed = {{"staging", 2}, {"band", 8}};
+  Schedule fixed = {{"staging", 2}, {"band", 1}};
   for (int side = 0; side < 2; ++side) {
     if (!traits.in_place[side]) fixed[kGatherKnobs[side]] = traits.best_gathered[side] ? 1 : 0;
   }
-  std::vector<Schedule> candidates = {fixed};
-  for (const Knob& knob : contract_knobs(traits)) {
-    if (fixed.contains(knob.name)) continue;
-    std::vector<Schedule> extended;
-    for (Schedule& candidate : candidates) {
-      for (const int value : knob.values) {
-        candidate[knob.name] = value;
-        extended.push_back(candidate);
-      }
-    }
-    candidates = std::move(extended);
-  }
-
-  std::vector<std::pair<double, Schedule>> costed;
-  for (Schedule& candidate : candidates) {
+  PipelinedProduct sizes = traits.sizes;
+  sizes.steps *= traits.pieces * (traits.pieces + 1) / 2;  // the products of pieces that are kept
+  std::vector<Schedule> ranked = cheapest_schedules(contract_knobs(traits), fixed, [&](const Schedule& candidate) {
     const auto schedule = ContractSchedule::from(candidate, traits, target);
-    if (!schedule) continue;
-    // A band of about 2048 rows makes the tiles in flight a square. If all of b stays in L2 there is nothing to share,
-    // and whole rows are the quickest to write.
-    const bool b_is_cached = traits.sizes.n * traits.sizes.steps * kLineBytes <= target.cache_bytes / 8;
-    candidate["band"] = b_is_cached ? 1 : 2048 / (schedule->tiling.tile_m * schedule->tiling.cluster_m);
-    costed.emplace_back(estimate_cycles(traits.sizes, schedule->tiling, target), std::move(candidate));
-  }
-  std::ranges::sort(costed);
-  std::vector<Schedule> ranked;
-  for (auto& [cycles, schedule] : std::span(costed).first(std::min(kKept, costed.size())))
-    ranked.push_back(std::move(schedule));
+    return schedule ? std::optional(estimate_cycles(sizes, schedule->tiling, target)) : std::nullopt;
+  });
+
+  // If all of b stays in L2 there is nothing to share, and whole rows are the quickest to write. Otherwise a band of
+  // about 2048 rows makes the tiles in flight a square.
+  if (sizes.n * traits.sizes.steps * traits.pieces * kLineBytes <= target.cache_bytes / 8) return ranked;
+  for (Schedule& schedule : ranked)
+    schedule["band"] = 2048 / schedule["tile_m"] / (schedule["cluster"] == AlongM ? 2 : 1);
   return ranked;
 }
 

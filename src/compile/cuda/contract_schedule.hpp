@@ -8,7 +8,7 @@ namespace burnish {
 /// What limits the schedules of one product.
 struct ContractTraits {
   PipelinedProduct sizes;               // at the hints
-  bool adds_in_runs = false;            // it needs a second set of sums
+  int pieces = 1;                       // stages of a step. Several need a second set of sums
   bool threads_store = false;           // TMA cannot address the result
   std::array<bool, 2> in_place{};       // TMA can read that operand where it is
   std::array<bool, 2> best_gathered{};  // a repack of it would be far larger than its source

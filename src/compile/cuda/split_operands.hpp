@@ -4,12 +4,11 @@
 
 namespace burnish {
 
-/// A float32 is the sum of three bfloat16s, and of the nine products of two such sums, six are above float32's
-/// rounding.
-inline constexpr int kSplitTerms = 6;
+/// A float32 is the sum of three bfloat16s.
+inline constexpr int kSplitPieces = 3;
 
-/// Turns one side, (batch, rows, k) in float32, into (batch, rows, kSplitTerms * k) in bfloat16, so that the product of
-/// the two sides is unchanged to float32's accuracy.
-Value split_operand(Value operand, int side);
+/// Turns (batch, rows, k) in float32 into bfloat16 pieces: each step of 64 along k becomes kSplitPieces steps, the
+/// largest piece first.
+Value split_operand(Value operand);
 
 }  // namespace burnish

@@ -13,7 +13,6 @@ std::optional<TensorMap> tensor_map_of(const Strided& tensor, DType dtype, const
                                        int box_lines, Assumptions& assume) {
   constexpr size_t kMostOuterAxes = 3;
   constexpr int kAlignment = 16;
-  constexpr int kLineBytes = 128;
   const int size = size_of(dtype);
   if (tensor.column_stride != 1 || tensor.outer.size() > kMostOuterAxes) return std::nullopt;
 

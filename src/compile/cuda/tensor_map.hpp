@@ -4,6 +4,8 @@
 
 namespace burnish {
 
+inline constexpr int kLineBytes = 128;
+
 /// A map over `tensor` whose boxes are `box_lines` swizzled lines along its contiguous axis, which is its columns.
 /// Empty if TMA cannot address it.
 std::optional<TensorMap> tensor_map_of(const Strided& tensor, DType dtype, const Expr& rows, const Expr& columns,

@@ -79,10 +79,11 @@ Kernel KernelWriter::finish(DeviceKind device, const Source& source) const {
         "extern \"C\" {5} {{\n  using namespace {2}_parts;\n  const Arguments arguments{{{{}}, {6}}};\n{7}}}\n",
         summary_, fmt::join(source.headers, ">\n#include <"), name,
         struct_text(fmt::format("Arguments : IndexArithmetic<{}>", index_type_), members), source.definitions, entry,
-        fmt::join(values, ", "), indented(source.call));
+        fmt::join(values, ", "),
+        indented((device == DeviceKind::Cuda ? "follow_earlier_kernel();\n" : "") + source.call));
   };
   const std::string name = fmt::format("{}_{:.12}", source.name, digest_of(text_named(source.name)).hex());
-  return {name, text_named(name)};
+  return {.name = name, .source = text_named(name), .starts_early = device == DeviceKind::Cuda};
 }
 
 std::string member_text(std::string_view templated, std::string_view signature, std::string_view statements) {

@@ -1,0 +1,131 @@
+#include "compile/cuda/pipeline_hooks.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "compile/emit/body_printer.hpp"
+
+namespace burnish {
+namespace {
+
+/// A map over an operand, with its rows or its k as the contiguous axis.
+std::optional<TensorMap> operand_map(const ProductOperand& operand, Strided tensor, int box_lines,
+                                     Assumptions& assume) {
+  Expr rows = operand.shape()[ProductOperand::kRow];
+  Expr columns = operand.shape()[ProductOperand::kDepth];
+  if (has_rows_innermost(operand, assume)) {
+    std::swap(tensor.row_stride, tensor.column_stride);
+    std::swap(rows, columns);
+  }
+  auto map = tensor_map_of(tensor, operand.dtype(), rows, columns, box_lines, assume);
+  if (map) map->rounds_to_tf32 = operand.dtype() == DType::F32;
+  return map;
+}
+
+int inner_axis(const ProductOperand& operand, const Assumptions& assume) {
+  return has_rows_innermost(operand, assume) ? ProductOperand::kRow : ProductOperand::kDepth;
+}
+
+}  // namespace
+
+bool has_rows_innermost(const ProductOperand& operand, const Assumptions& assume) {
+  const auto tensor = operand.in_place();
+  return is_half(operand.dtype()) &&
+         (tensor ? tensor->column_stride != 1 && tensor->row_stride == 1 : operand.rows_are_closer(assume));
+}
+
+bool is_copied_in_place(const ProductOperand& operand, Assumptions& assume) {
+  const auto tensor = operand.in_place();
+  return tensor && operand_map(operand, *tensor, 1, assume);
+}
+
+std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, Assumptions& assume) const {
+  const auto tensor = Strided::of(buffer, offset, m_variable, n_variable);
+  // Rows of scratch are padded, so they may end anywhere.
+  const bool ends_aligned = buffer.kind == BufferRef::Kind::Scratch || assume.divisible(columns, 16 / size_of(dtype));
+  const auto found = tensor && ends_aligned ? tensor_map_of(*tensor, dtype, rows, columns, 16, assume) : std::nullopt;
+  return found ? std::optional(std::pair(*tensor, *found)) : std::nullopt;
+}
+
+std::vector<Expr> coordinates_of(const ProductOperand& operand) {
+  std::vector<Expr> coordinates;
+  const Strided tensor = operand.in_place().value_or(Strided{});
+  for (const Strided::Outer& axis : tensor.outer) coordinates.push_back(axis.coordinate);
+  return coordinates;
+}
+
+std::string size_member(std::string_view name, const Expr& size) {
+  return member_text("", fmt::format("int {}()", name), fmt::format("return {};", index_text(size)));
+}
+
+std::string apply_members(const Body& body, const ResultPlace& place, Assumptions& assume) {
+  const bool pairs = assume.divisible(place.columns, 2);
+  const BodyPrinter printer(body, LaneModel(assume, place.n_variable, pairs ? 2 : 1), place.names(), DeviceKind::Cuda);
+  return fmt::format("static constexpr bool kPairs = {};\n", pairs) +
+         member_text("int N", "auto apply(const Lanes<f32, N>& sums, Index batch, Index m, Index n)",
+                     printer.compute_result({}) + "return results;\n");
+}
+
+void PipelineHooks::define(std::string_view name, std::string_view members) {
+  definitions_ += "\n" + struct_text(fmt::format("{} : Arguments", name), members);
+}
+
+std::string PipelineHooks::layout_of(const ProductOperand& operand, int lines) const {
+  return fmt::format("{}, contract::Major::{}, {}", type_name(operand.dtype()),
+                     has_rows_innermost(operand, assume_) ? "MN" : "K", lines);
+}
+
+std::string PipelineHooks::copier(std::string_view name, const ProductOperand& operand, int lines, int sharers) {
+  const bool rows_innermost = has_rows_innermost(operand, assume_);
+  // Rows that start on a line are the quickest to copy, but padding short ones that far would multiply their size.
+  const int64_t inner = assume_.hint(operand.shape()[inner_axis(operand, assume_)]);
+  const int padding = (inner > 256 ? kLineBytes : 16) / size_of(operand.dtype());
+  Assumptions trial = assume_;
+  const Strided tensor =
+      is_copied_in_place(operand, trial) ? *operand.in_place() : operand.repack(plan_, rows_innermost, padding);
+  const int box_lines = !rows_innermost ? lines / sharers : lines / 64 % sharers == 0 ? 64 : 64 / sharers;
+  const auto map = operand_map(operand, tensor, box_lines, assume_);
+  if (!map) unreachable("TMA cannot address an operand");
+  define(name, outer_member(tensor));
+  return fmt::format("contract::TmaLoader<{}, {}, {}, {}>{{{{arguments}}, {}}}", layout_of(operand, lines), box_lines,
+                     sharers, name, writer_.add_tensor_map(fmt::format("map_of_{}", name), *map));
+}
+
+std::string PipelineHooks::gatherer(std::string_view name, const ProductOperand& operand, int lines) {
+  const int lanes = 16 / size_of(operand.dtype());
+  const int inner = inner_axis(operand, assume_);
+  const BodyPrinter printer(operand.body(), LaneModel(assume_, inner, lanes),
+                            {{Domain::kBatch, "batch"}, {ProductOperand::kRow, "row"}, {ProductOperand::kDepth, "k"}},
+                            DeviceKind::Cuda);
+  define(name, fmt::format("static constexpr bool kWholeLanes = {};\n", operand.shape()[inner] % lanes == 0) +
+                   size_member("rows", operand.shape()[ProductOperand::kRow]) +
+                   size_member("depth", operand.shape()[ProductOperand::kDepth]) +
+                   member_text("int N", "Lanes<f32, N> read(Index batch, Index row, Index k)",
+                               printer.compute_result({}) + "return results;\n"));
+  return fmt::format("contract::GatherLoader<{}, {}>{{{{arguments}}}}", layout_of(operand, lines), name);
+}
+
+std::string PipelineHooks::epilogue(const Body& body, const ResultPlace& place, bool is_even) {
+  const DType dtype = body[body.result].dtype;
+  std::string members =
+      fmt::format("using Result = {};\nstatic constexpr bool kEven = {};\n", type_name(dtype), is_even) +
+      size_member("rows", place.rows) + size_member("columns", place.columns) + apply_members(body, place, assume_);
+
+  const auto map = place.map(dtype, assume_);
+  if (map) {
+    members += outer_member(map->first);
+  } else {
+    int lanes = 16 / size_of(dtype);
+    while (lanes > 1 && !(assume_.divisible(place.columns, lanes) &&
+                          LaneModel(assume_, place.n_variable, lanes).is_aligned(place.offset)))
+      lanes /= 2;
+    members += fmt::format("\nstatic constexpr int kWriteLanes = {};\n", lanes) +
+               member_text("", "Result* address(Index batch, Index m, Index n)",
+                           fmt::format("return out + ({});", index_text(place.offset, place.names())));
+  }
+  define("Finish", members);
+  return fmt::format("contract::Epilogue<Finish, contract::{}Writer>{{{{arguments}}, {{{}}}}}", map ? "Tma" : "Thread",
+                     map ? writer_.add_tensor_map("out_map", map->second) : "");
+}
+
+}  // namespace burnish
