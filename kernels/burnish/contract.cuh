@@ -140,13 +140,14 @@ struct Consumer {
         shared.turn[group].wait(turn_phase);
         turn_phase ^= 1;
       }
+      tile.m += first_row() + warp * kWarpRows;
+      epilogue.template prepare<kRows, S::kTileN>(tile);
       Sums sums;
       if constexpr (S::kPieces > 1) {
         multiply_pieces(sums, tile.steps);
       } else {
         multiply(sums, tile.steps);
       }
-      tile.m += first_row() + warp * kWarpRows;
       epilogue.template finish<kRows, S::kTileN>(sums, tile, shared.staging[group * kWarpsPerGroup + warp]);
     }
     epilogue.drain();

@@ -11,6 +11,17 @@
 namespace burnish {
 namespace {
 
+int kernel_number(Plan& plan, const Kernel& kernel) {
+  const auto found = std::ranges::find_if(plan.kernels, [&](const Kernel& other) {
+    return other.name == kernel.name && other.source == kernel.source;  // hand-written kernels may share a name
+  });
+  const auto number = static_cast<int>(found - plan.kernels.begin());
+  if (found == plan.kernels.end()) plan.kernels.push_back(kernel);
+  return number;
+}
+
+}  // namespace
+
 void for_each_address(Step& step, const std::function<void(Address&)>& visit) {
   const Overloaded visit_argument{[&](Address& address) { visit(address); }, [&](TensorMap& map) { visit(map.base); },
                                   [](auto&) {}};
@@ -22,17 +33,6 @@ void for_each_address(Step& step, const std::function<void(Address&)>& visit) {
                         }},
              step.action);
 }
-
-int kernel_number(Plan& plan, const Kernel& kernel) {
-  const auto found = std::ranges::find_if(plan.kernels, [&](const Kernel& other) {
-    return other.name == kernel.name && other.source == kernel.source;  // hand-written kernels may share a name
-  });
-  const auto number = static_cast<int>(found - plan.kernels.begin());
-  if (found == plan.kernels.end()) plan.kernels.push_back(kernel);
-  return number;
-}
-
-}  // namespace
 
 Plan empty_plan(const Graph& graph, const Target& target) {
   Plan plan{.target = target, .symbols = graph.symbols(), .guards = graph.requirements(), .inputs = graph.inputs()};

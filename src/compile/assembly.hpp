@@ -6,6 +6,8 @@
 
 namespace burnish {
 
+void for_each_address(Step& step, const std::function<void(Address&)>& visit);
+
 /// A plan with the graph's symbols, requirements, inputs, outputs and weights, and no steps.
 Plan empty_plan(const Graph& graph, const Target& target);
 

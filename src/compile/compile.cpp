@@ -13,6 +13,7 @@
 #include "compile/fusion.hpp"
 #include "compile/rows.hpp"
 #include "compile/scatter.hpp"
+#include "compile/side_steps.hpp"
 
 namespace burnish {
 namespace {
@@ -26,6 +27,23 @@ Plan lower(const Region& region, const Target& target, const ScheduleSource& kno
   if (!plan) plan = lowering->lower(lowering->ranked().front());
   if (!plan) unreachable("the first choice of schedule is not legal");
   return std::move(*plan);
+}
+
+Plan assemble(const Graph& graph, const Target& target, const ScheduleSource& known) {
+  const Partition partition = fuse(graph, target);
+  std::vector<Plan> parts;
+  for (const Region& region : partition.regions) parts.push_back(lower(region, target, known));
+
+  Plan plan = empty_plan(graph, target);
+  for (int id = 0; const auto& [name, hint] : graph.symbols()) {
+    const Expr size = Expr::symbol(id++);
+    plan.guards.push_back(
+        {hint == 0 ? -size : size - 1, fmt::format("the size '{}' to be {}", name, hint == 0 ? "zero" : "positive")});
+  }
+  add_guards(plan, partition.requirements);
+  plan.scratch = partition.temporaries;
+  for (const Partition::Call& call : partition.calls) splice(plan, parts[call.region], call.inputs, call.output);
+  return plan;
 }
 
 }  // namespace
@@ -48,19 +66,8 @@ std::unique_ptr<Lowering> make_lowering(const Region& region, const Target& targ
 }
 
 Plan compile(const Graph& graph, const Target& target, const ScheduleSource& known) {
-  const Partition partition = fuse(graph, target);
-  std::vector<Plan> parts;
-  for (const Region& region : partition.regions) parts.push_back(lower(region, target, known));
-
-  Plan plan = empty_plan(graph, target);
-  for (int id = 0; const auto& [name, hint] : graph.symbols()) {
-    const Expr size = Expr::symbol(id++);
-    plan.guards.push_back(
-        {hint == 0 ? -size : size - 1, fmt::format("the size '{}' to be {}", name, hint == 0 ? "zero" : "positive")});
-  }
-  add_guards(plan, partition.requirements);
-  plan.scratch = partition.temporaries;
-  for (const Partition::Call& call : partition.calls) splice(plan, parts[call.region], call.inputs, call.output);
+  Plan plan = assemble(graph, target, known);
+  if (!getenv("NOSIDE")) run_ahead_on_side(plan);
   share_scratch(plan);
   return plan;
 }
@@ -75,7 +82,8 @@ void add_helper(Plan& plan, Value value, BufferRef output, Shape strides, std::s
   while (buffers.size() + more_inputs.size() < inputs.size())
     buffers.push_back({{BufferRef::Kind::Input, static_cast<int>(buffers.size())}});
   for (const BufferRef buffer : more_inputs) buffers.push_back({buffer});
-  splice(plan, compile(extract(*value.graph, value.id, std::move(strides), inputs), plan.target), buffers, {output});
+  splice(plan, assemble(extract(*value.graph, value.id, std::move(strides), inputs), plan.target, nullptr), buffers,
+         {output});
 }
 
 }  // namespace burnish

@@ -5,6 +5,7 @@
 
 #include "compile/cuda/attend/attend.hpp"
 #include "compile/cuda/convolve/convolve.hpp"
+#include "compile/cuda/windows.hpp"
 #include "compile/grouping.hpp"
 #include "compile/homes.hpp"
 #include "compile/legalize.hpp"
@@ -29,7 +30,7 @@ class Cutter {
       : graph_(graph),
         target_(target),
         hints_(hints_of(graph.symbols())),
-        homes_(graph, target.kind == DeviceKind::Cpu) {}
+        homes_(graph, target.kind == DeviceKind::Cpu || suits_channels_last(graph)) {}
 
   Partition cut() && {
     // An output is written where it is computed, unless its node has another home: then it is a copy.

@@ -115,11 +115,30 @@ Homes::Homes(const Graph& graph, bool channels_last)
   for (NodeId id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
     if (!live[id] || !node.is<node::View, node::Contract>()) continue;
-    if (is_operand[id] || has(id) || node.operands.size() > kMostChoices) join_in_place(id);
+    if (!find_already_joined(id) && (is_operand[id] || has(id) || node.operands.size() > kMostChoices))
+      join_in_place(id);
     for (const NodeId operand : node.operands) {
       if (is_operand[id] || node.is<node::Contract>()) is_operand[operand] = true;
     }
   }
+}
+
+/// As in a DenseNet, where each layer joins one more part to those of the last.
+bool Homes::find_already_joined(NodeId id) {
+  const Node& node = graph_[id];
+  if (has(id) || !node.is<node::View>() || !has(node.operands[0])) return false;
+  const auto starts = match_concatenation(graph_, node);
+  const Home whole = homes_.at(node.operands[0]);
+  for (size_t i = 0; starts && i < starts->size(); ++i) {
+    const auto found = homes_.find(node.operands[i]);
+    const auto wanted = part_of(whole, (*starts)[i], node.dtype);
+    if (found == homes_.end() || !wanted || found->second.strides != whole.strides ||
+        found->second.address.buffer != whole.address.buffer ||
+        found->second.address.byte_offset != wanted->address.byte_offset)
+      return false;
+  }
+  if (starts) homes_[id] = whole, joined_.insert(id);
+  return starts.has_value();
 }
 
 void Homes::join_in_place(NodeId id) {

@@ -40,6 +40,7 @@ class Homes {
 
  private:
   void join_in_place(NodeId id);
+  bool find_already_joined(NodeId id);
 
   const Graph& graph_;
   std::vector<int> channel_axes_;  // -1 for a node that is to be contiguous

@@ -77,15 +77,15 @@ Strided ProductOperand::repack(Plan& plan, bool rows_innermost, int padding) con
   return strided;
 }
 
-NodeId ProductWork::contraction_of(const Region& region) {
-  for (NodeId id = 0; id < region.graph.size(); ++id) {
-    if (region.graph[id].is<node::Contract>()) return id;
+NodeId ProductWork::contraction_of(const Graph& region) {
+  for (NodeId id = 0; id < region.size(); ++id) {
+    if (region[id].is<node::Contract>()) return id;
   }
   unreachable("a product has no contraction");
 }
 
 ProductWork::ProductWork(const Region& source, const Prepare& prepare)
-    : region(source), contraction(contraction_of(source)), graph(source.graph) {
+    : region(source), contraction(contraction_of(source.graph)), graph(source.graph) {
   const Node& node = region.graph[contraction];
   const Shape& left = region.graph[node.operands[0]].shape;
   const Expr depth = product(std::span(left).last(std::get<node::Contract>(node.kind).summed_axes));

@@ -66,7 +66,7 @@ class ProductWork {
   explicit ProductWork(const Region& source, const Prepare& prepare = nullptr);
   ProductWork(const ProductWork&) = delete;
 
-  static NodeId contraction_of(const Region& region);
+  static NodeId contraction_of(const Graph& region);
 
   const Region& region;
   NodeId contraction;

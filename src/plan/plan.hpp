@@ -35,6 +35,10 @@ struct Integer {
 /// Encoded on the host, and passed as a 128-byte CUtensorMap. Axes run from the innermost outwards.
 /// Reads outside the extents give zero, and writes there are dropped.
 struct TensorMap {
+  /// Along one axis of an image, the windows start at `first`, and `stride` apart up to `last` past its last pixel.
+  struct Windows {
+    int first = 0, last = 0, stride = 1;
+  };
   Address base;
   DType dtype = DType::BF16;
   bool rounds_to_tf32 = false;
@@ -42,6 +46,8 @@ struct TensorMap {
   Shape byte_strides;  // of every axis but the first
   std::vector<int> box;
   int swizzle_bytes = 0;  // 0, 32, 64 or 128
+  /// If there are any, the axes are (channel, positions..., image), and a box is (channels, successive windows).
+  std::vector<Windows> windows;
 };
 
 /// Passed as a pointer to an int32_t that a kernel sets when an index from the data is out of range.
@@ -85,9 +91,11 @@ struct HostContraction {
   std::vector<Slide> slides;
 };
 
+/// Steps on the side stream start after all earlier steps, and run beside the later ones until one of those joins.
 struct Step {
   std::variant<Launch, HostContraction> action;
-  int stream = 0;  // 0 is the caller's
+  bool on_side = false;
+  bool joins = false;
 };
 
 /// Something that must hold of the symbols: expr >= 0.

@@ -27,7 +27,12 @@ class Validator {
     check_each(plan_.outputs);
     check_each(plan_.weights);
     check_each(plan_.scratch);
-    for (const Step& step : plan_.steps) check(step.action);
+    bool is_forked = false;
+    for (const Step& step : plan_.steps) {
+      check(step.action);
+      is_forked = step.on_side || (is_forked && !step.joins);
+    }
+    require(!is_forked, "its side stream is never joined");
   }
 
  private:
@@ -75,7 +80,9 @@ class Validator {
     check(map.base);
     check_tensor(map.dtype, map.extents, map.byte_strides, 1);
     require(map.extents.size() <= kMaxTensorMapRank, "a tensor map has more than 5 axes");
-    require(map.box.size() == map.extents.size() &&
+    require(map.windows.empty() || map.windows.size() + 2 == map.extents.size(),
+            "a tensor map needs windows for each axis but its first and last, or for none");
+    require(map.box.size() == map.extents.size() - map.windows.size() &&
                 std::ranges::all_of(map.box, [](int extent) { return extent >= 1 && extent <= kMaxBox; }),
             "a tensor map's box needs an extent from 1 to 256 for each axis");
     require(std::ranges::count(std::array{0, 32, 64, 128}, map.swizzle_bytes) == 1,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
@@ -24,6 +25,7 @@ TensorMapLayout layout_of(const TensorMap& map, std::span<const int64_t> symbols
   std::ranges::copy(evaluate(map.extents, symbols), layout.extents.begin());
   std::ranges::copy(evaluate(map.byte_strides, symbols), layout.byte_strides.begin());
   std::ranges::copy(map.box, layout.box.begin());
+  layout.windows = map.windows;
   return layout;
 }
 
@@ -55,7 +57,12 @@ BoundPlan::BoundPlan(const Plan& plan, std::span<const Launcher> launchers, std:
   for (const TensorSpec& input : plan.inputs) input_bytes_.push_back(input.span_bytes().evaluate(symbols));
   for (const Expr& bytes : plan.scratch) scratch_offsets_.push_back(reserve(scratch_bytes_, bytes.evaluate(symbols)));
   steps_.reserve(plan.steps.size());
-  for (const Step& step : plan.steps) std::visit([this](const auto& action) { add_step(action); }, step.action);
+  for (bool was_on_side = false; const Step& step : plan.steps) {
+    if (step.joins) steps_.emplace_back(Turn::Join);
+    if (step.on_side != std::exchange(was_on_side, step.on_side) || (step.on_side && step.joins))
+      steps_.emplace_back(step.on_side ? Turn::Fork : Turn::Return);
+    std::visit([this](const auto& action) { add_step(action); }, step.action);
+  }
   workspace_offset_ = reserve(scratch_bytes_, workspace_bytes_);
 }
 
@@ -156,7 +163,12 @@ void BoundPlan::run(Device& device, const Buffers& buffers, Stream stream) {
 }
 
 void BoundPlan::run_steps(Device& device, PackedWeights* packed_weights, Stream stream) {
-  const Overloaded run_step = {[&](BoundLaunch& launch) {
+  Stream current = stream;
+  const Overloaded run_step = {[&](Turn turn) {
+                                 if (turn == Turn::Join) return device.join(stream);
+                                 current = turn == Turn::Fork ? device.fork(stream) : stream;
+                               },
+                               [&](BoundLaunch& launch) {
                                  for (PointerArgument& pointer : launch.pointers) pointer.value = pointer.place.get();
                                  for (MapArgument& map : launch.maps) {
                                    std::byte* base = map.place.get();
@@ -165,7 +177,7 @@ void BoundPlan::run_steps(Device& device, PackedWeights* packed_weights, Stream 
                                    device.encode(map.value, map.layout, base);
                                    map.encoded_for = base;
                                  }
-                                 (*launch.launcher)(launch.geometry, launch.arguments.data(), stream);
+                                 (*launch.launcher)(launch.geometry, launch.arguments.data(), current);
                                },
                                [&](BoundProduct& step) {
                                  step.product->run({step.left.get(), step.right.get(), step.result.get(), workspace_,

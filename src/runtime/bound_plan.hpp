@@ -52,6 +52,9 @@ class BoundPlan {
     bool right_is_weight = false;
   };
 
+  /// To the side stream, back from it, or a wait for it.
+  enum class Turn : uint8_t { Fork, Return, Join };
+
   using Bases = std::array<std::vector<std::byte*>, 4>;  // by BufferRef::Kind
 
   /// Buffers that the plan has run on. Callers' allocators tend to go round a few.
@@ -79,7 +82,7 @@ class BoundPlan {
   int64_t workspace_bytes_ = 0;  // the most that a HostProduct needs
   int64_t workspace_offset_ = 0;
   int64_t scratch_bytes_ = 0;  // copies of inputs follow
-  std::vector<std::variant<BoundLaunch, BoundProduct>> steps_;
+  std::vector<std::variant<BoundLaunch, BoundProduct, Turn>> steps_;
 
   Bases bases_;
   std::list<Habit> habits_;  // the latest first

@@ -9,11 +9,10 @@
 #include "base/table.hpp"
 #include "runtime/backends.hpp"
 #include "runtime/cuda_driver.hpp"
+#include "runtime/cuda_tensor_map.hpp"
 
 namespace burnish {
 namespace {
-
-static_assert(sizeof(EncodedTensorMap) == sizeof(CUtensorMap) && alignof(EncodedTensorMap) >= alignof(CUtensorMap));
 
 CUdeviceptr address_of(const void* data) { return reinterpret_cast<CUdeviceptr>(data); }
 CUstream stream_of(Stream stream) { return static_cast<CUstream>(stream); }
@@ -33,37 +32,16 @@ std::shared_ptr<Handle> owned(Handle* handle, CUcontext context, auto destroy) {
           }};
 }
 
-CUtensorMapDataType element_type(const TensorMapLayout& layout) {
-  switch (layout.dtype) {
-    case DType::F16: return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
-    case DType::BF16: return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
-    case DType::F32: return layout.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
-    case DType::F64: return CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
-    case DType::I32: return CU_TENSOR_MAP_DATA_TYPE_INT32;
-    case DType::U32: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
-    case DType::I64: return CU_TENSOR_MAP_DATA_TYPE_INT64;
-    case DType::U64: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
-    default: return size_of(layout.dtype) == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  }
-}
-
-CUtensorMapSwizzle swizzle_of(int bytes) {
-  switch (bytes) {
-    case 32: return CU_TENSOR_MAP_SWIZZLE_32B;
-    case 64: return CU_TENSOR_MAP_SWIZZLE_64B;
-    case 128: return CU_TENSOR_MAP_SWIZZLE_128B;
-    default: return CU_TENSOR_MAP_SWIZZLE_NONE;
-  }
+std::shared_ptr<CUevent_st> make_event(CUcontext context, unsigned flags) {
+  const ContextScope scope(context);
+  CUevent event = nullptr;
+  check(cuda().cuEventCreate(&event, flags), "make an event");
+  return owned(event, context, cuda().cuEventDestroy);
 }
 
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(CUcontext context) : context_(context) {
-    const ContextScope scope(context_);
-    CUevent event = nullptr;
-    check(cuda().cuEventCreate(&event, CU_EVENT_DEFAULT), "make an event");
-    event_ = owned(event, context_, cuda().cuEventDestroy);
-  }
+  explicit CudaEvent(CUcontext context) : context_(context), event_(make_event(context, CU_EVENT_DEFAULT)) {}
 
   void record(Stream stream) override {
     const ContextScope scope(context_);
@@ -240,6 +218,19 @@ class CudaDevice final : public Device {
     return !is_capturing(stream);
   }
 
+  Stream fork(Stream stream) override {
+    const ContextScope scope(context_);
+    const Branch& branch = branch_of(stream);
+    branch.order(stream, branch.stream.get());
+    return branch.stream.get();
+  }
+
+  void join(Stream stream) override {
+    const ContextScope scope(context_);
+    const Branch& branch = branch_of(stream);
+    branch.order(branch.stream.get(), stream);
+  }
+
   Launcher load(const Kernel& kernel) override {
     const Digest digest = Hasher().add(kernel.name).add(kernel.binary).digest();
     const std::scoped_lock lock(mutex_);
@@ -249,22 +240,34 @@ class CudaDevice final : public Device {
   }
 
   void encode(EncodedTensorMap& map, const TensorMapLayout& layout, void* base) override {
-    constexpr std::array<cuuint32_t, TensorMapLayout::kMaxRank> kSteps = {1, 1, 1, 1, 1};
     const ContextScope scope(context_);
-    const CUresult result = cuda().cuTensorMapEncodeTiled(
-        reinterpret_cast<CUtensorMap*>(&map), element_type(layout), layout.rank, base, layout.extents.data(),
-        layout.byte_strides.data(), layout.box.data(), kSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-        swizzle_of(layout.swizzle_bytes), CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-    if (result == CUDA_SUCCESS) return;
-    check(result, fmt::format("encode a tensor map of {} at {} with extents {}, byte strides {}, box {} and swizzle {}",
-                              layout.dtype, base, std::span(layout.extents).first(layout.rank),
-                              std::span(layout.byte_strides).first(layout.rank - 1),
-                              std::span(layout.box).first(layout.rank), layout.swizzle_bytes));
+    encode_tensor_map(map, layout, base);
   }
 
   int32_t* fault_flag() override { return static_cast<int32_t*>(fault_flag_); }
 
  private:
+  struct Branch {
+    std::shared_ptr<void> stream;
+    std::shared_ptr<CUevent_st> event;
+
+    void order(Stream first, Stream then) const {
+      check(cuda().cuEventRecordWithFlags(event.get(), stream_of(first), CU_EVENT_RECORD_DEFAULT), "record an event");
+      check(cuda().cuStreamWaitEvent(stream_of(then), event.get(), CU_EVENT_WAIT_DEFAULT), "wait for an event");
+    }
+  };
+
+  /// A stream that has joined a capture stays in it until it ends, so captures have a branch of their own.
+  const Branch& branch_of(Stream stream) {
+    thread_local std::map<std::pair<int, bool>, Branch> branches;
+    Branch& branch = branches[{ordinal_, is_capturing(stream)}];
+    if (!branch.stream) {
+      const SetupScope scope(context_);
+      branch = {create_stream(), make_event(context_, CU_EVENT_DISABLE_TIMING)};
+    }
+    return branch;
+  }
+
   int attribute(CUdevice_attribute which) const {
     int value = 0;
     check(cuda().cuDeviceGetAttribute(&value, which, device_), "describe itself");

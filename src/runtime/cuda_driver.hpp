@@ -13,6 +13,7 @@ struct CudaDriver {
   SharedLibrary library;
 
   BURNISH_IMPORT(cuInit);
+  BURNISH_IMPORT(cuDriverGetVersion);
   BURNISH_IMPORT(cuGetErrorString);
   BURNISH_IMPORT(cuDeviceGetCount);
   BURNISH_IMPORT(cuDeviceGet);
@@ -35,6 +36,7 @@ struct CudaDriver {
   BURNISH_IMPORT(cuStreamCreate);
   BURNISH_IMPORT(cuStreamDestroy);
   BURNISH_IMPORT(cuStreamSynchronize);
+  BURNISH_IMPORT(cuStreamWaitEvent);
   BURNISH_IMPORT(cuEventCreate);
   BURNISH_IMPORT(cuEventDestroy);
   BURNISH_IMPORT(cuEventRecordWithFlags);
@@ -56,6 +58,7 @@ struct CudaDriver {
   BURNISH_IMPORT(cuFuncSetAttribute);
   BURNISH_IMPORT(cuLaunchKernelEx);
   BURNISH_IMPORT(cuTensorMapEncodeTiled);
+  BURNISH_IMPORT(cuTensorMapEncodeIm2col);
 
   std::string error_text(CUresult result) const;
 };

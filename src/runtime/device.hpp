@@ -59,6 +59,7 @@ struct TensorMapLayout {
   std::array<uint64_t, kMaxRank> extents{};
   std::array<uint64_t, kMaxRank> byte_strides{};
   std::array<uint32_t, kMaxRank> box{};
+  std::span<const TensorMap::Windows> windows;
 };
 
 struct alignas(128) EncodedTensorMap {
@@ -111,6 +112,10 @@ class Device {
 
   /// Whether a Replay would be quicker than its launches: on a GPU, unless the caller is capturing that stream.
   virtual bool can_replay_on(Stream /*stream*/) const { return false; }
+  /// A side stream, which waits for what is now on `stream`. Each thread has its own.
+  virtual Stream fork(Stream stream) { return stream; }
+  /// Makes `stream` wait for what is now on the side stream.
+  virtual void join(Stream /*stream*/) {}
   virtual Launcher load(const Kernel& kernel) = 0;
   virtual void encode(EncodedTensorMap& map, const TensorMapLayout& layout, void* base) = 0;
   /// Both the host and kernels can reach it.

@@ -40,6 +40,19 @@ Value convolved(Inputs in, DType dtype, const Shape& input, const Shape& weight,
   return transposed ? transposed_convolution(x, w, bias, options) : convolution(x, w, bias, options);
 }
 
+/// Deep enough to be turned channels-last, and to repack its filters on the side stream.
+Value residual_network(Inputs in) {
+  const auto layer = [&](Value x, int filters, int taps, int stride = 1, int groups = 1) {
+    const Slide slide{stride, 1, taps / 2, taps / 2};
+    const Value w = in(bf16, {filters, x.extent(1) / groups, taps, taps});
+    return tanh(convolution(x, w, in(bf16, {filters}), {{slide, slide}, groups}) * (0.1 / taps));
+  };
+  Value x = layer(in(bf16, {2, 3, 12, 10}), 32, 3);
+  x = x + layer(layer(x, 40, 3), 32, 1);
+  x = layer(x, 72, 1, 2) + layer(layer(layer(x, 32, 3, 1, 32), 32, 3, 2), 72, 3);
+  return layer(x, 16, 3);
+}
+
 Value halved(Value x) { return max_pool(x, {Shape(x.rank() - 2, 2), std::vector<Slide>(x.rank() - 2, {2})}).values; }
 
 // clang-format off
@@ -111,6 +124,10 @@ const std::vector<std::pair<std::string, Value (*)(Inputs)>> kCases = {
     {"convolution_tf32_pool", [](Inputs in) { return halved(convolved(in, f32, {2, 8, 14, 18}, {16, 8, 3, 3}, {{{}, {}}, 1, true})); }},
     {"convolution_softmax", [](Inputs in) { return softmax(convolved(in, f16, {2, 8, 9, 14}, {10, 8, 3, 3}, {{{}, {}}}) * 0.1, 1); }},
     {"convolution_wide", [](Inputs in) { return convolved(in, bf16, {40, 8, 2, 1027}, {8, 8, 2, 2}, {{{}, {}}}); }},
+    {"windows_of_small_planes", [](Inputs in) { return relu(convolved(in, bf16, {5, 136, 7, 6}, {72, 136, 3, 2}, {{kSame, {1, 2, 0, 1}}})); }},
+    {"windows_tf32", [](Inputs in) { return convolved(in, f32, {in.size(3), 128, 3, 5, 6}, {24, 128, 2, 1, 3}, {{{}, {2}, kSame}, 1, true}); }},
+    {"windows_of_a_network", [](Inputs in) { return residual_network(in); }},
+    {"join_of_joins", [](Inputs in) { std::vector<Value> parts = {tanh(in(bf16, {2, 8, 16}))}; for (int i = 0; i < 10; ++i) parts.push_back(tanh(mean(concat(parts, 1), {1}) + parts.back())); return concat(parts, 1); }},
     {"join_of_convolutions", [](Inputs in) { const Value left = relu(convolved(in, bf16, {3, 8, 9, 8}, {10, 8, 3, 3}, {{kSame, kSame}})); const Value both = concat({left, halved(in(bf16, {3, 6, 18, 16}))}, 1); return convolution(both, in(bf16, {8, 16, 3, 3}), {}, {{{}, {}}}); }},
     {"join_along_rows", [](Inputs in) { const Value left = convolved(in, f16, {2, 8, 6, 10}, {8, 8, 3, 3}, {{{}, {}}}); return concat({left, softmax(in(f16, {2, 8, 4, 13}), 3)}, 3); }},
     {"join_of_steps", [](Inputs in) { const Value x = in(bf16, {10, in.size(9), 32}); const Value w = in(bf16, {32, 32}) * 0.1; std::vector<Value> states = {tanh(select(x, 0, 0))}; for (int t = 1; t < 10; ++t) states.push_back(tanh(matmul(states.back(), w) + select(x, 0, t))); return stack(states, 1); }},

@@ -3,6 +3,7 @@
 //
 //   Result, rows(), columns()
 //   apply<N>(sums, batch, m, n)       N neighbouring results
+//   prefetch(batch, m, n)             of what apply will load
 //   kPairs, kEven                     whether N may be 2, and whether every tile lies inside the result
 //   outer(batch)                      for TmaWriter: the map's remaining coordinates
 //   address(batch, m, n)              for ThreadWriter, which stores kWriteLanes neighbours at once
@@ -18,6 +19,8 @@ inline constexpr int kWarpRows = 16;
 struct Staging {
   Line lines[kWarpRows];
 };
+
+BURNISH_INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 /// For a result that strides describe.
 struct TmaWriter {
@@ -71,6 +74,18 @@ struct Epilogue {
   Op op;
   Writer writer;
   u32 written = 0;
+
+  /// Call before the products, so that finish() does not wait for memory line after line.
+  template <int Rows, int Columns>
+  BURNISH_INLINE void prepare(const Tile& tile) const {
+    const int lane = threadIdx.x % kWarp;
+    BURNISH_UNROLL for (int m = 0; m < Rows; m += 64) {
+      BURNISH_UNROLL for (int n = 0; n < Columns; n += 64) {
+        op.prefetch(tile.result_batch, min(tile.m + m + lane / 2, op.rows() - 1),
+                    min(tile.n + n + lane % 2 * 32, op.columns() - 1));
+      }
+    }
+  }
 
   /// `tile.m` is this warp's first row.
   template <int Rows, int Columns, int Depth>

@@ -10,6 +10,10 @@ namespace burnish::contract {
 
 struct alignas(64) TensorMap {
   u64 opaque[16];
+
+  BURNISH_INLINE void prefetch() const {
+    cute::prefetch_tma_descriptor(reinterpret_cast<const cute::TmaDescriptor*>(this));
+  }
 };
 
 /// For an operand that strides describe. Sharers blocks of a cluster need the same tile; each fetches a share of its
@@ -24,9 +28,7 @@ struct TmaLoader {
   Operand operand;
   const TensorMap* map;
 
-  BURNISH_INLINE void prefetch() const {
-    cute::prefetch_tma_descriptor(reinterpret_cast<const cute::TmaDescriptor*>(map));
-  }
+  BURNISH_INLINE void prefetch() const { map->prefetch(); }
 
   BURNISH_INLINE void fill(Line* lines, int batch, int row, int step, bool leads, u64* barrier) const {
     if (!leads) return;
@@ -50,7 +52,34 @@ struct TmaLoader {
   }
 };
 
-/// For any other operand, such as the windows of a convolution, which so never exist in memory.
+/// For the windows of an image whose channels are innermost. A step is one line of channels at one tap, and
+/// Operand::window(row, step) gives the map's coordinates and the tap's offsets.
+template <int Lines, int Sharers, class Operand>
+struct WindowLoader {
+  static constexpr Major kMajor = Major::K;
+  static constexpr bool kByThreads = false;
+  static constexpr u32 kCopiedBytes = Lines * sizeof(Line);
+
+  Operand operand;
+  const TensorMap* map;
+
+  BURNISH_INLINE void prefetch() const { map->prefetch(); }
+
+  BURNISH_INLINE void fill(Line* lines, int, int row, int step, bool leads, u64* barrier) const {
+    if (!leads) return;
+    auto* const arrival = reinterpret_cast<uint64_t*>(barrier);
+    const int line = blockIdx.x % Sharers * (Lines / Sharers);
+    operand.window(row + line, step)([&](auto... place) {
+      if constexpr (Sharers > 1) {
+        cute::SM90_TMA_LOAD_IM2COL_MULTICAST::copy(map, arrival, (1 << Sharers) - 1, lines + line, place...);
+      } else {
+        cute::SM90_TMA_LOAD_IM2COL::copy(map, arrival, lines + line, place...);
+      }
+    });
+  }
+};
+
+/// For any other operand, such as other windows, which so never exist in memory.
 /// Operand::read<N>(batch, row, k) computes N neighbours of a line, within Operand::rows() and Operand::depth().
 template <class T, Major Order, int Lines, class Operand>
 struct GatherLoader {

@@ -70,7 +70,7 @@ class HostConvolution final : public Lowering {
   HostConvolution(const Region& region, Target target)
       : graph_(region.graph),
         target_(std::move(target)),
-        contraction_(ProductWork::contraction_of(region)),
+        contraction_(ProductWork::contraction_of(region.graph)),
         form_(HostForm::of(graph_, contraction_).value()) {}
 
   Workload workload() const override { return Workload::Product; }
@@ -133,7 +133,7 @@ bool is_host_convolution(const Graph& graph, NodeId contraction) {
 }
 
 std::unique_ptr<Lowering> make_host_convolution_lowering(const Region& region, const Target& target) {
-  if (!is_host_convolution(region.graph, ProductWork::contraction_of(region))) return nullptr;
+  if (!is_host_convolution(region.graph, ProductWork::contraction_of(region.graph))) return nullptr;
   return std::make_unique<HostConvolution>(region, target);
 }
 

@@ -7,6 +7,7 @@
 #include "compile/cuda/contract_schedule.hpp"
 #include "compile/cuda/pipeline_hooks.hpp"
 #include "compile/cuda/split_operands.hpp"
+#include "compile/cuda/windows.hpp"
 
 namespace burnish {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr int kThreads = 384;
 
 bool needs_split_operands(const Region& region) {
-  const Node& node = region.graph[ProductWork::contraction_of(region)];
+  const Node& node = region.graph[ProductWork::contraction_of(region.graph)];
   return region.graph[node.operands[0]].dtype == DType::F32 && !std::get<node::Contract>(node.kind).allows_tf32;
 }
 
@@ -22,16 +23,23 @@ bool needs_split_operands(const Region& region) {
 struct OrientedProduct {
   explicit OrientedProduct(const Region& region)
       : splits_operands(needs_split_operands(region)),
-        work(region, splits_operands ? split_operand : ProductWork::Prepare()),
+        windows(copied_windows(region.graph, ProductWork::contraction_of(region.graph))),
+        work(region,
+             [&](Value operand) {
+               return splits_operands ? split_operand(operand) : windows ? by_tap(operand, *windows) : operand;
+             }),
         store_offset(offset_of(region.domain.index, region.graph.outputs()[0].spec.strides)) {
     const Assumptions assume(region.graph.symbols());
     if (assume.typical_stride(store_offset, Domain::kM) < assume.typical_stride(store_offset, Domain::kN))
       std::swap(m_variable, n_variable);
+    // One tap of every position is a plain matrix.
+    if (Assumptions trial = assume; is_copied_in_place(work.operands[1], trial)) windows.reset();
   }
 
   const ProductOperand& operand(int side) const {
     return work.operands[(side == 0 ? m_variable : n_variable) - Domain::kM];
   }
+  bool copies_windows(int side) const { return windows && &operand(side) == &work.operands[1]; }
   Expr batches() const { return work.region.domain.extents[Domain::kBatch]; }
   Expr m() const { return work.region.domain.extents[m_variable]; }
   Expr n() const { return work.region.domain.extents[n_variable]; }
@@ -42,6 +50,7 @@ struct OrientedProduct {
   ResultPlace place(BufferRef out, const Expr& offset) const { return {out, offset, m_variable, n_variable, m(), n()}; }
 
   bool splits_operands;
+  std::optional<ConvolutionForm> windows;
   ProductWork work;
   Expr store_offset;
   int m_variable = Domain::kM;
@@ -96,6 +105,7 @@ class ContractEmitter {
     hooks.define("Sizes", size_member("batches", product_.batches()) + size_member("m", product_.m()) +
                               size_member("n", product_.n()) + size_member("k", product_.k()));
     const auto loader = [&](int side, std::string_view name, int lines, int sharers) {
+      if (product_.copies_windows(side)) return hooks.window_copier(name, graph_, *product_.windows, lines, sharers);
       const ProductOperand& operand = product_.operand(side);
       return s_.gathers[side] ? hooks.gatherer(name, operand, lines) : hooks.copier(name, operand, lines, sharers);
     };
@@ -168,7 +178,7 @@ class ContractLowering final : public Lowering {
     traits_.threads_store = !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, assume);
     traits_.pieces = product_.pieces();
     for (int side = 0; side < 2; ++side) {
-      traits_.in_place[side] = is_copied_in_place(product_.operand(side), assume);
+      traits_.in_place[side] = product_.copies_windows(side) || is_copied_in_place(product_.operand(side), assume);
       // A few terms are padded to a whole step of pieces, which is no reason to gather them.
       traits_.best_gathered[side] =
           product_.operand(side).repeats_its_input(assume, product_.splits_operands ? 4 * kSplitPieces : 2);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "compile/cuda/windows.hpp"
 #include "compile/emit/body_printer.hpp"
 
 namespace burnish {
@@ -24,6 +25,17 @@ std::optional<TensorMap> operand_map(const ProductOperand& operand, Strided tens
 
 int inner_axis(const ProductOperand& operand, const Assumptions& assume) {
   return has_rows_innermost(operand, assume) ? ProductOperand::kRow : ProductOperand::kDepth;
+}
+
+/// Covers the loads whose addresses follow from the position alone.
+std::string prefetch_member(const Body& body, const ResultPlace& place) {
+  std::string statements;
+  for (const int id : body.all(Instruction::Kind::Load)) {
+    if (body[id].mask.empty() && body[id].needs.empty() && !getenv("NOPF"))
+      statements +=
+          fmt::format("contract::prefetch(in{} + ({}));\n", body[id].input, index_text(body[id].expr, place.names()));
+  }
+  return member_text("", "void prefetch(Index batch, Index m, Index n)", statements);
 }
 
 }  // namespace
@@ -91,6 +103,14 @@ std::string PipelineHooks::copier(std::string_view name, const ProductOperand& o
                      sharers, name, writer_.add_tensor_map(fmt::format("map_of_{}", name), *map));
 }
 
+std::string PipelineHooks::window_copier(std::string_view name, const Graph& region, const ConvolutionForm& form,
+                                         int lines, int sharers) {
+  define(name, window_member(region, form));
+  return fmt::format("contract::WindowLoader<{}, {}, {}>{{{{arguments}}, {}}}", lines, sharers, name,
+                     writer_.add_tensor_map(fmt::format("map_of_{}", name),
+                                            window_map(plan_, region, form, lines / sharers, assume_)));
+}
+
 std::string PipelineHooks::gatherer(std::string_view name, const ProductOperand& operand, int lines) {
   const int lanes = 16 / size_of(operand.dtype());
   const int inner = inner_axis(operand, assume_);
@@ -109,7 +129,8 @@ std::string PipelineHooks::epilogue(const Body& body, const ResultPlace& place, 
   const DType dtype = body[body.result].dtype;
   std::string members =
       fmt::format("using Result = {};\nstatic constexpr bool kEven = {};\n", type_name(dtype), is_even) +
-      size_member("rows", place.rows) + size_member("columns", place.columns) + apply_members(body, place, assume_);
+      size_member("rows", place.rows) + size_member("columns", place.columns) + apply_members(body, place, assume_) +
+      prefetch_member(body, place);
 
   const auto map = place.map(dtype, assume_);
   if (map) {

@@ -3,6 +3,7 @@
 #include "compile/cuda/tensor_map.hpp"
 #include "compile/emit/kernel_writer.hpp"
 #include "compile/emit/spelling.hpp"
+#include "graph/convolution_form.hpp"
 
 namespace burnish {
 
@@ -39,6 +40,8 @@ class PipelineHooks {
 
   /// For tiles of so many lines, which `sharers` blocks need. It first repacks an operand that TMA cannot address.
   std::string copier(std::string_view name, const ProductOperand& operand, int lines, int sharers = 1);
+  std::string window_copier(std::string_view name, const Graph& region, const ConvolutionForm& form, int lines,
+                            int sharers);
   std::string gatherer(std::string_view name, const ProductOperand& operand, int lines);
   /// `is_even` says that every tile lies inside the result.
   std::string epilogue(const Body& body, const ResultPlace& place, bool is_even);

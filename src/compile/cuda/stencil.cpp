@@ -118,6 +118,9 @@ class StencilLowering final : public Lowering {
   int64_t input_step(const Assumptions& assume) const {
     int64_t step = 0;
     for (const int id : body_.all(Instruction::Kind::Load)) {
+      const bool is_filter =
+          assume.hint(product(region_.graph.inputs()[body_[id].input].shape)) < assume.hint(product(result_.shape));
+      if (is_filter) continue;
       step = std::max(step, assume.typical_stride(body_[id].expr, order_.back()) * size_of(body_[id].dtype));
     }
     return step;
@@ -167,9 +170,14 @@ std::unique_ptr<Lowering> make_stencil_lowering(const Region& region, const Targ
   const RowsWork work(region.graph, region.domain);
   if (!work.per_row || work.main_load < 0) return nullptr;
   Assumptions assume(region.graph.symbols());
+  // Rows would load the filters of neighbouring channels one by one.
+  const bool has_filters = std::ranges::any_of(work.body.all(Instruction::Kind::Load), [&](int id) {
+    const Instruction& load = work.body[id];
+    return load.depends_on(Domain::kColumn) && assume.typical_stride(load.expr, Domain::kRow) > 1 && !getenv("NOSTEN");
+  });
   for (const bool across : {false, true}) {
     const auto functor = RowsFunctor::make(work, {across, std::max((across ? 8 : 16) / work.element_bytes, 1)}, assume);
-    if (functor && functor->reads_vectors() && (across || *taps >= 32)) return nullptr;
+    if (functor && functor->reads_vectors() && (across ? !has_filters : *taps >= 32)) return nullptr;
   }
   auto lowering = std::make_unique<StencilLowering>(region, target);
   return lowering->ranked().empty() ? nullptr : std::move(lowering);

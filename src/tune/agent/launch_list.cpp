@@ -33,12 +33,15 @@ Json json_of(const Argument& argument, std::span<const int64_t> sizes) {
                                [&](const Integer& integer) { return Json(integer.value.evaluate(sizes)); },
                                [](const FaultFlag&) { return Json("fault"); },
                                [&](const TensorMap& map) {
-                                 return Json{{"map", address_text(map.base)},
-                                             {"dtype", map.rounds_to_tf32 ? "tf32" : name_of(map.dtype)},
-                                             {"extents", evaluate(map.extents, sizes)},
-                                             {"byte_strides", evaluate(map.byte_strides, sizes)},
-                                             {"box", map.box},
-                                             {"swizzle_bytes", map.swizzle_bytes}};
+                                 Json listed = {{"map", address_text(map.base)},
+                                                {"dtype", map.rounds_to_tf32 ? "tf32" : name_of(map.dtype)},
+                                                {"extents", evaluate(map.extents, sizes)},
+                                                {"byte_strides", evaluate(map.byte_strides, sizes)},
+                                                {"box", map.box},
+                                                {"swizzle_bytes", map.swizzle_bytes}};
+                                 for (const auto& [first, last, stride] : map.windows)
+                                   listed["windows"].push_back({first, last, stride});
+                                 return listed;
                                }},
                     argument);
 }
@@ -95,17 +98,24 @@ Argument argument_in(const Json& value) {
   if (value.is_number()) return Integer{whole_number(value, std::numeric_limits<int64_t>::min() / 2)};
   if (value == "fault") return FaultFlag{};
   if (value.is_string()) return address_in(value);
-  check_keys(value, {"map", "dtype", "extents", "byte_strides", "box", "swizzle_bytes"});
+  check_keys(value, {"map", "dtype", "extents", "byte_strides", "box", "swizzle_bytes", "windows"});
   const std::string type = value.at("dtype");
   const std::optional<DType> dtype = type == "tf32" ? DType::F32 : parse_dtype(type);
   if (!dtype) throw InputError("'{:.60}' is no type", type);
+  std::vector<TensorMap::Windows> windows;
+  for (const Json& listed : value.value("windows", Json::array())) {
+    const std::vector<int> numbers = whole_numbers<int>(listed, -kLargestInt);
+    if (numbers.size() != 3) throw InputError("{:.60} must be [first, last, stride]", listed.dump());
+    windows.push_back({numbers[0], numbers[1], numbers[2]});
+  }
   return TensorMap{address_in(value.at("map")),
                    *dtype,
                    type == "tf32",
                    whole_numbers<Expr>(value.at("extents"), 1),
                    whole_numbers<Expr>(value.value("byte_strides", Json::array()), 0),
                    whole_numbers<int>(value.at("box"), 1),
-                   static_cast<int>(whole_number(value.value("swizzle_bytes", Json(0)), 0, kLargestInt))};
+                   static_cast<int>(whole_number(value.value("swizzle_bytes", Json(0)), 0, kLargestInt)),
+                   std::move(windows)};
 }
 
 void add_listed_launch(Plan& plan, const Json& listed) {

@@ -5,6 +5,7 @@
 
 #include "compile/cuda/convolve/emit.hpp"
 #include "compile/cuda/convolve/schedule.hpp"
+#include "compile/cuda/windows.hpp"
 
 namespace burnish {
 namespace {
@@ -38,7 +39,7 @@ class ConvolveLowering final : public Lowering {
   /// Null unless its first choice can be lowered.
   static std::unique_ptr<ConvolveLowering> make(std::string name, const Graph& graph, const Target& target) {
     auto work = ConvolutionWork::of(graph);
-    if (!work) return nullptr;
+    if (!work || suits_copied_windows(graph)) return nullptr;
     auto lowering = std::make_unique<ConvolveLowering>(std::move(name), std::move(work), target);
     return !lowering->ranked_.empty() && lowering->lower(lowering->ranked_[0].knobs()) ? std::move(lowering) : nullptr;
   }
