@@ -1,4 +1,4 @@
-// The Attend skeleton for Hopper: result = epilogue(softmax(score(q k')) v), for each batch.
+// The Attend skeleton: result = epilogue(softmax(score(q k')) v), for each batch.
 //
 // One block lives on each multiprocessor and takes tile after tile of queries. A producer fills two rings, with blocks
 // of keys and of values. Each consumer warpgroup has 64 queries, whose scores never leave its registers. Loaders and
@@ -21,21 +21,22 @@ using contract::Line;
 
 inline constexpr int kStep = contract::kPerLine<bf16>;  // features of a line of keys, and keys of a step of values
 
+inline constexpr bool kByThreads = !BURNISH_HOPPER;  // whether the whole producer loads, for want of TMA
+
 template <int Stages>
 struct Ring {
   Barrier full[Stages];
   Barrier empty[Stages];
 
   BURNISH_INLINE void init(int readers) {
-    for (int stage = 0; stage < Stages; ++stage) full[stage].init(1), empty[stage].init(readers);
+    for (int stage = 0; stage < Stages; ++stage) full[stage].init(contract::kFillers<kByThreads>), empty[stage].init(readers);
   }
 
   /// Calls copy(barrier) once the stage is free.
   template <class Copy>
   BURNISH_INLINE void fill(Cursor<Stages>& cursor, u32 bytes, const Copy& copy) {
     empty[cursor.stage].wait(cursor.phase ^ 1);
-    full[cursor.stage].arrive_expecting(bytes);
-    copy(reinterpret_cast<u64*>(&full[cursor.stage]));
+    contract::fill_stage<kByThreads>(full[cursor.stage], bytes, true, copy);
     cursor.step();
   }
 
@@ -63,7 +64,7 @@ struct SharedMemory {
 template <class S, class Order, class Q, class K, class V>
 BURNISH_INLINE void produce(SharedMemory<S>& shared, const Order& order, const Q& q, const K& k, const V& v) {
   using Shared = SharedMemory<S>;
-  if (threadIdx.x >= kWarp || !cute::elect_one_sync()) return;
+  if (!kByThreads && (threadIdx.x >= kWarp || !cute::elect_one_sync())) return;
   Cursor<1> query;
   Cursor<S::kStages> key, value;
   order.for_each([&](const Tile& tile) {
@@ -114,33 +115,33 @@ struct Consumer {
 
   BURNISH_INLINE void start_scores(typename Scorer::Sums& scores) const {
     const Scorer scorer(shared.q[0] + group * kGroupQueries, shared.k[0][0]);
-    cute::warpgroup_arrive();
+    contract::begin_products();
     BURNISH_UNROLL for (int step = 0; step < Shared::kFeatureSteps; ++step) {
       scorer.queue(scores, step * S::kTileM, (key.stage * Shared::kFeatureSteps + step) * S::kTileN, step > 0,
                    S::kFeatures - step * kStep);
     }
-    cute::warpgroup_commit_batch();
+    contract::commit_products();
   }
 
   BURNISH_INLINE void start_mixing(typename Mixer::Sums& sums, const Weights& weights) const {
     constexpr int kWordsPerStep = kGroupQueries * kStep / kGroupThreads / 2;
     const Mixer mixer(shared.q[0], shared.v[0][0]);
     shared.values.await(value);
-    cute::warpgroup_arrive();
+    contract::begin_products();
     BURNISH_UNROLL for (int step = 0; step < Shared::kKeySteps; ++step) mixer.queue_held(
         sums, weights.words + step * kWordsPerStep, (value.stage * Shared::kKeySteps + step) * S::kWidth);
-    cute::warpgroup_commit_batch();
+    contract::commit_products();
   }
 
   template <int Pending>
   BURNISH_INLINE void finish_scores(typename Scorer::Sums& scores) {
-    cute::warpgroup_wait<Pending>();
+    contract::await_products<Pending>();
     Scorer::fence(scores);
     shared.keys.release(key);
   }
 
   BURNISH_INLINE void finish_mixing(typename Mixer::Sums& sums) {
-    cute::warpgroup_wait<0>();
+    contract::await_products<0>();
     Mixer::fence(sums);
     shared.values.release(value);
   }

@@ -1,4 +1,4 @@
-// The Contract skeleton for Hopper: result[batch, m, n] = epilogue(sum over k of a[batch, m, k] * b[batch, n, k]).
+// The Contract skeleton: result[batch, m, n] = epilogue(sum over k of a[batch, m, k] * b[batch, n, k]).
 //
 // One block lives on each multiprocessor and takes tile after tile. A producer warpgroup fills a ring of stages in
 // shared memory; two consumer warpgroups multiply from it, and either split each tile or take turns with whole ones, so
@@ -40,13 +40,10 @@ BURNISH_INLINE void produce(SharedMemory<S>& shared, const Order& order, const A
     for (int k = tile.k; k < tile.k + tile.steps; ++k, cursor.step()) {
       Barrier& full = shared.full[cursor.stage];
       shared.empty[cursor.stage].wait(cursor.phase ^ 1);
-      if (leads) full.arrive_expecting(A::kCopiedBytes + B::kCopiedBytes);
-      a.fill(shared.a[cursor.stage], tile.batch, tile.m, k, leads, reinterpret_cast<u64*>(&full));
-      b.fill(shared.b[cursor.stage], tile.batch, tile.n, k, leads, reinterpret_cast<u64*>(&full));
-      if constexpr (kByThreads) {
-        publish_shared();
-        full.arrive();
-      }
+      fill_stage<kByThreads>(full, A::kCopiedBytes + B::kCopiedBytes, leads, [&](u64* arrival) {
+      a.fill(shared.a[cursor.stage], tile.batch, tile.m, k, leads, arrival);
+      b.fill(shared.b[cursor.stage], tile.batch, tile.n, k, leads, arrival);
+      });
     }
   }
 }
@@ -77,24 +74,24 @@ struct Consumer {
     if constexpr (S::kTakeTurns) shared.turn[group ^ 1].arrive(threadIdx.x % kWarp == 0);
   }
 
-  /// sums = the product of the next `steps` stages. One stage's products are always queued behind another's.
+  /// sums = the product of the next `steps` stages. On Hopper one stage's products are always queued behind another's.
   BURNISH_INLINE void multiply(Sums& sums, int steps) {
     const Multiplier multiplier(shared.a[0] + first_row(), shared.b[0]);
     u32 previous = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, cursor.step()) {
       shared.full[cursor.stage].wait(cursor.phase);
-      cute::warpgroup_arrive();
+      begin_products();
       multiplier.queue(sums, cursor.stage * S::kTileM, cursor.stage * S::kTileN, step > 0);
-      cute::warpgroup_commit_batch();
-      cute::warpgroup_wait<1>();
-      if (step > 0) release(previous);
+      commit_products();
+      await_products<1>();
+      if (!BURNISH_HOPPER || step > 0) release(BURNISH_HOPPER ? previous : cursor.stage);
       previous = cursor.stage;
     }
     pass_turn();
-    cute::warpgroup_wait<0>();
+    await_products<0>();
     Multiplier::fence(sums);
-    release(previous);
+    if constexpr (BURNISH_HOPPER) release(previous);
   }
 
   /// The same for float32, whose three bfloat16 pieces come in successive stages, the largest first. Six of the nine
@@ -111,13 +108,13 @@ struct Consumer {
         cursor.step();
       }
       Sums part;
-      cute::warpgroup_arrive();
+      begin_products();
       BURNISH_UNROLL for (int order = S::kPieces - 1; order >= 0; --order) {
         BURNISH_UNROLL for (int a = 0; a <= order; ++a) multiplier.queue(
             part, stages[a] * S::kTileM, stages[order - a] * S::kTileN, a > 0 || order < S::kPieces - 1);
       }
-      cute::warpgroup_commit_batch();
-      cute::warpgroup_wait<0>();
+      commit_products();
+      await_products<0>();
       Multiplier::fence(part);
       BURNISH_UNROLL for (const u32 stage : stages) release(stage);
       BURNISH_UNROLL for (int i = 0; i < Multiplier::kSums; ++i) sums[i] += part[i];
@@ -176,7 +173,7 @@ BURNISH_INLINE void run(const Order& order, const A& a, const B& b, const Epilog
     a.prefetch();
     b.prefetch();
     for (int stage = 0; stage < S::kStages; ++stage) {
-      shared.full[stage].init(1 + (kByThreads ? kGroupThreads : 0));
+      shared.full[stage].init(kFillers<kByThreads>);
       shared.empty[stage].init(kClusterSize<S> * kWarpsPerGroup * (S::kTakeTurns ? 1 : kConsumers));
     }
     for (Barrier& turn : shared.turn) turn.init(kWarpsPerGroup);

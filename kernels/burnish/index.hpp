@@ -8,8 +8,10 @@ namespace burnish {
 #ifdef __CUDACC__
 /// Waits until all earlier kernels have ended, and lets the next one be launched meanwhile, which hides that delay.
 BURNISH_INLINE void follow_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 #endif
 

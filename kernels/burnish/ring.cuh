@@ -1,4 +1,4 @@
-// Barriers and rings in shared memory, for Hopper's skeletons.
+// Barriers and rings in shared memory.
 #pragma once
 
 #include <burnish/lanes.hpp>
@@ -16,6 +16,12 @@ BURNISH_INLINE u32 twin_address(const void* pointer, u32 block) {
   asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(block));
   return address;
 }
+
+#if __CUDA_ARCH__ >= 900
+#define BURNISH_WAIT "try_wait"  // which may sleep
+#else
+#define BURNISH_WAIT "test_wait"
+#endif
 
 /// An mbarrier. CUTLASS's would add a second to each kernel's compile time.
 struct Barrier {
@@ -43,7 +49,7 @@ struct Barrier {
   /// Returns once the phase of that parity is over.
   BURNISH_INLINE void wait(u32 parity) const {
     asm volatile(
-        "{ .reg .pred over; again: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1;\n"
+        "{ .reg .pred over; again: mbarrier." BURNISH_WAIT ".parity.shared::cta.b64 over, [%0], %1;\n"
         "@!over bra again; }" ::"r"(shared_address(this)),
         "r"(parity)
         : "memory");
@@ -51,12 +57,21 @@ struct Barrier {
 };
 
 /// Lets the copy engine and the tensor cores see this thread's stores to shared memory, after the next barrier.
-BURNISH_INLINE void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+BURNISH_INLINE void publish_shared() {
+  if constexpr (BURNISH_HOPPER) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 /// The same for barriers that it has initialised, and for the cluster's other blocks too.
 BURNISH_INLINE void publish_barriers() {
-  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  if constexpr (BURNISH_HOPPER) asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   publish_shared();
+}
+
+/// Arrives once what this thread has stored to shared memory, or has asked to be copied there, can be multiplied.
+BURNISH_INLINE void arrive_when_written(Barrier& barrier) {
+  if constexpr (!BURNISH_HOPPER) asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&barrier)) : "memory");
+  publish_shared();
+  barrier.arrive();
 }
 
 /// A place in a ring of stages, and the parity of the lap.
@@ -84,12 +99,12 @@ BURNISH_INLINE void sync_warpgroup(int group) {
 
 template <int Registers>
 BURNISH_INLINE void shrink_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+  if constexpr (BURNISH_HOPPER) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
 template <int Registers>
 BURNISH_INLINE void grow_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+  if constexpr (BURNISH_HOPPER) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
 }  // namespace burnish

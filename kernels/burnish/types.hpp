@@ -10,6 +10,12 @@
 #define BURNISH_UNROLL
 #endif
 
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define BURNISH_HOPPER 1
+#else
+#define BURNISH_HOPPER 0
+#endif
+
 namespace burnish {
 
 using u8 = unsigned char;

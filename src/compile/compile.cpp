@@ -49,8 +49,8 @@ Plan assemble(const Graph& graph, const Target& target, const ScheduleSource& kn
 }  // namespace
 
 std::unique_ptr<Lowering> make_lowering(const Region& region, const Target& target) {
-  if (target.kind == DeviceKind::Cuda && target.architecture != "sm_90a") {
-    throw UnsupportedError("Burnish's kernels need a Hopper GPU (sm_90a), but {} is {}; use the CPU instead",
+  if (target.kind == DeviceKind::Cuda && target.capability() < 80) {
+    throw UnsupportedError("Burnish's kernels need a GPU of sm_80 or later, but {} is {}; use the CPU instead",
                            target.name, target.architecture);
   }
   if (region.domain.kind == Domain::Kind::Scatter) return make_scatter_lowering(region, target);

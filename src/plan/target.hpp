@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 
 namespace burnish {
@@ -15,6 +16,11 @@ struct Target {
   int processors = 1;        // multiprocessors, or threads
   int64_t shared_bytes = 0;  // the most that one block may have
   int64_t cache_bytes = 0;   // the last level
+
+  /// Whether kernels may use TMA, WGMMA and clusters.
+  bool is_hopper() const { return architecture == "sm_90a"; }
+  /// Of a GPU: 80 for "sm_80".
+  int capability() const { return std::atoi(architecture.c_str() + architecture.find('_') + 1); }
   bool operator==(const Target&) const = default;
 };
 

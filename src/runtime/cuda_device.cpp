@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/locations.hpp"
 #include "base/table.hpp"
 #include "runtime/backends.hpp"
 #include "runtime/cuda_driver.hpp"
@@ -110,6 +111,11 @@ class CudaDevice final : public Device {
                .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                .shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
                .cache_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+    if (environment_variable("BURNISH_PORTABLE_KERNELS")) {
+      constexpr int64_t kLeastSharedBytes = 99 << 10;  // of the GPUs from sm_80 on
+      target_.architecture = fmt::format("sm_{}", version);
+      target_.shared_bytes = std::min(target_.shared_bytes, kLeastSharedBytes);
+    }
 
     // With unified addressing, which every 64-bit process has, kernels use the host's own pointer.
     const SetupScope scope(context_);
@@ -236,7 +242,7 @@ class CudaDevice final : public Device {
     const std::scoped_lock lock(mutex_);
     CUfunction& function = functions_[digest];
     if (function == nullptr) function = load_function(kernel);
-    return CudaLauncher{context_, function, kernel.name, kernel.starts_early};
+    return CudaLauncher{context_, function, kernel.name, kernel.starts_early && target_.capability() >= 90};
   }
 
   void encode(EncodedTensorMap& map, const TensorMapLayout& layout, void* base) override {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <set>
 
 #include "compile/build.hpp"
 #include "compile/kernel_cases.hpp"
@@ -179,6 +180,21 @@ TEST(HopperKernels, GatherNoWindowsForAConvolutionThatNoMapFollows) {
   const Plan plan = compile(graph, kHopper);
   EXPECT_THAT(plan.kernels, testing::Contains(includes("convolve.cuh")).Times(2));
   EXPECT_THAT(plan.kernels, testing::Not(testing::Contains(includes("contract.cuh"))));
+}
+
+TEST(PortableKernels, CompileForTheOldestAndNewestGpus) {
+  std::vector<Plan> plans;
+  const std::set<std::string> names = {"softmax_cluster", "scatter_rows_of_halves", "max_pool", "depthwise", "product_tn",
+                                       "product_float32", "attention_causal", "attention_by_hand", "windows_tf32"};
+  for (const KernelCase& each : kernel_cases()) {
+    if (!names.contains(each.name) && !getenv("ALL")) continue;
+    const std::string architecture = each.name == "attention_causal" ? "sm_120" : "sm_80";
+    plans.push_back(compile(each.graph, {DeviceKind::Cuda, "", architecture, 58, 99 << 10, 48 << 20}));
+  }
+  for (const BuildResult& result : build(plans)) {
+    EXPECT_EQ(result.error, "");
+    for (const KernelReport& report : result.reports) EXPECT_LE(report.spill_bytes, 16) << report.log;
+  }
 }
 
 TEST(HopperKernels, CompileWithoutSpillsOrSerialisedProducts) {

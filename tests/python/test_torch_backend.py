@@ -243,5 +243,5 @@ def test_another_gpu_goes_to_inductor_with_one_warning(monkeypatch):
     with pytest.warns(backend.FallbackWarning, match="Tesla T4") as caught:
         torch.testing.assert_close(torch.compile(broken, backend="burnish")(torch.ones(3)), broken(torch.ones(3)))
     assert (len(graphs), len(caught)) == (2, 1)
-    with pytest.raises(BackendCompilerFailed, match="need a Hopper GPU"):
+    with pytest.raises(BackendCompilerFailed, match="sm_80 or later"):
         torch.compile(lambda x: x + 1, backend="burnish", options={"strict": True})(torch.ones(3))

@@ -8,6 +8,20 @@
 
 namespace burnish::contract {
 
+/// The arrivals that fill a stage.
+template <bool ByThreads>
+inline constexpr int kFillers = BURNISH_HOPPER + (ByThreads ? kGroupThreads : 0);
+
+/// Calls fill(barrier), and sees to it that `full` completes once the stage is.
+template <bool ByThreads, class Fill>
+BURNISH_INLINE void fill_stage(Barrier& full, u32 copied_bytes, bool leads, const Fill& fill) {
+  if constexpr (BURNISH_HOPPER) {
+    if (leads) full.arrive_expecting(copied_bytes);
+  }
+  fill(&full.state);
+  if constexpr (ByThreads) arrive_when_written(full);
+}
+
 struct alignas(64) TensorMap {
   u64 opaque[16];
 
@@ -76,6 +90,37 @@ struct WindowLoader {
         cute::SM90_TMA_LOAD_IM2COL::copy(map, arrival, lines + line, place...);
       }
     });
+  }
+};
+
+/// Without TMA, for an operand whose lines are aligned pieces of 16 bytes, in memory or all zero.
+/// One is at Operand::address(batch, row, k) if Operand::has(batch, row, k), within Operand::rows() and depth().
+template <class T, Major Order, int Lines, class Operand>
+struct AsyncLoader {
+  static constexpr Major kMajor = Order;
+  static constexpr bool kByThreads = true;
+  static constexpr u32 kCopiedBytes = 0;
+  static constexpr int kLanes = 16 / sizeof(T);
+  static constexpr int kThreadsPerLine = kPerLine<T> / kLanes;
+
+  Operand operand;
+
+  BURNISH_INLINE void prefetch() const {}
+
+  BURNISH_INLINE void fill(Line* lines, int batch, int row, int step, bool, u64*) const {
+    const int piece = threadIdx.x % kThreadsPerLine;
+    BURNISH_UNROLL for (int first = 0; first < Lines; first += kGroupThreads / kThreadsPerLine) {
+      const int line = first + threadIdx.x % kGroupThreads / kThreadsPerLine;
+      const LineStart<Order> start(line);
+      const int r = row + start.row + (Order == Major::K ? 0 : piece * kLanes);
+      const int k = step * kPerLine<T> + start.k + (Order == Major::K ? piece * kLanes : 0);
+      const T* from = operand.address(batch, r, k);
+      const bool is_present = r < operand.rows() && k < operand.depth() && operand.has(batch, r, k);
+      const int present = min(Order == Major::K ? operand.depth() - k : operand.rows() - r, kLanes);
+      // With no bytes to read, the address is not used.
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(swizzled<T>(lines, line, piece * 16))),
+                   "l"(from), "r"(is_present ? present * int(sizeof(T)) : 0) : "memory");
+    }
   }
 };
 

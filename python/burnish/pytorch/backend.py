@@ -18,7 +18,7 @@ from burnish.pytorch.partition import Partition
 from burnish.pytorch.stitch import Stitcher
 
 _log = logging.getLogger("burnish.algebra")
-_HOPPER = (9, 0)
+_OLDEST_GPU = (8, 0)
 
 
 class FallbackWarning(UserWarning):
@@ -40,7 +40,7 @@ def backend(
         raise InputError(f"Burnish has no option {unknown[0]!r}; its options are {', '.join(known)}")
     settings = Options(**{"tune": (mode or "").startswith("max-autotune"), **(options or {})})
     if gpu := _foreign_gpu(example_inputs):
-        cause = f"Burnish's kernels need a Hopper GPU, but this is {gpu}"
+        cause = f"Burnish's kernels need an NVIDIA GPU of sm_80 or later, but this is {gpu}"
         if settings.strict:
             raise UnsupportedError(f"{cause}; without 'strict' Inductor would compile the model")
         _warn_once(f"{cause}: Inductor compiles the model instead")
@@ -54,7 +54,7 @@ def backend(
 def _foreign_gpu(inputs: list[Any]) -> str | None:
     """The name of a GPU that holds one of the inputs, and for which Burnish has no kernels."""
     for device in {value.device for value in inputs if isinstance(value, torch.Tensor) and value.is_cuda}:
-        if torch.version.hip or torch.cuda.get_device_capability(device) != _HOPPER:
+        if torch.version.hip or torch.cuda.get_device_capability(device) < _OLDEST_GPU:
             return str(torch.cuda.get_device_name(device))
     return None
 

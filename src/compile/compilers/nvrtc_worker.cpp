@@ -92,40 +92,38 @@ class PrecompilingNvrtc {
 
   Compilation compile(const CompileRequest& request) {
     constexpr std::chrono::seconds kSlow{1};
+    constexpr size_t kMostHeaders = 8;
     const Digest prelude = prelude_of(request);
-    if (prelude == slow_prelude_) {
-      Compilation compilation = header_ ? use_header(request) : make_header(request);
+    if (const auto slow = headers_.find(prelude); slow != headers_.end()) {
+      Compilation compilation = slow->second ? use_header(request, slow->second) : make_header(request, slow->second);
       if (!compilation.binary.empty()) return compilation;  // a failure may be the header's, so it is tried again
     }
     const auto start = std::chrono::steady_clock::now();
     Compilation compilation = nvrtc_.compile(request);
-    if (prelude != slow_prelude_ && std::chrono::steady_clock::now() - start > kSlow && nvrtc_.is_at_least(12, 8)) {
-      slow_prelude_ = prelude;
-      header_ = Descriptor();
-    }
+    if (std::chrono::steady_clock::now() - start > kSlow && nvrtc_.is_at_least(12, 8) && headers_.size() < kMostHeaders)
+      headers_.try_emplace(prelude);
     return compilation;
   }
 
  private:
   /// The file is kept open and unnamed, so that a worker that is killed leaves nothing behind.
-  Compilation make_header(const CompileRequest& request) {
+  Compilation make_header(const CompileRequest& request, Descriptor& header) const {
     constexpr size_t kHeapBytes = size_t{1} << 30;  // the default is too small for CuTe; only what is touched counts
     nvrtc_.check(nvrtc_.library.function<decltype(nvrtcSetPCHHeapSize)>("nvrtcSetPCHHeapSize")(kHeapBytes));
     const TemporaryDirectory folder;
     const std::string path = folder.path() / "prelude.pch";
     Compilation compilation = nvrtc_.compile(request, "-create-pch=" + path);
-    header_ = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    header = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     return compilation;
   }
 
-  Compilation use_header(const CompileRequest& request) const {
-    return nvrtc_.compile(request, "-use-pch=/proc/self/fd/" + std::to_string(header_.number()));
+  Compilation use_header(const CompileRequest& request, const Descriptor& header) const {
+    return nvrtc_.compile(request, "-use-pch=/proc/self/fd/" + std::to_string(header.number()));
   }
 
   Nvrtc nvrtc_;
   std::optional<SharedLibrary> builtins_;
-  Digest slow_prelude_;
-  Descriptor header_;
+  std::map<Digest, Descriptor> headers_;  // of the slow preludes; not open until one comes again
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ bool needs_split_operands(const Region& region) {
 
 /// A product turned so that the result is contiguous along n.
 struct OrientedProduct {
-  explicit OrientedProduct(const Region& region)
+  OrientedProduct(const Region& region, const Target& target)
       : splits_operands(needs_split_operands(region)),
         windows(copied_windows(region.graph, ProductWork::contraction_of(region.graph))),
         work(region,
@@ -32,8 +32,8 @@ struct OrientedProduct {
     const Assumptions assume(region.graph.symbols());
     if (assume.typical_stride(store_offset, Domain::kM) < assume.typical_stride(store_offset, Domain::kN))
       std::swap(m_variable, n_variable);
-    // One tap of every position is a plain matrix.
-    if (Assumptions trial = assume; is_copied_in_place(work.operands[1], trial)) windows.reset();
+    // One tap of every position is a plain matrix, and cp.async reads windows as it does any masked operand.
+    if (Assumptions trial = assume; !target.is_hopper() || is_copied_in_place(work.operands[1], target, trial)) windows.reset();
   }
 
   const ProductOperand& operand(int side) const {
@@ -98,7 +98,7 @@ class ContractEmitter {
     if (!whole) assume_.at_least(max(assume_.hint(tiles()), plan_.target.processors) * 2, tiles());
     sizes.push_back(offset);
     for (int side = 0; side < 2; ++side)
-      std::ranges::copy(coordinates_of(product_.operand(side)), std::back_inserter(sizes));
+      std::ranges::copy(coordinates_of(product_.operand(side), plan_.target), std::back_inserter(sizes));
     KernelWriter writer(graph_, bodies, sizes, {out}, epilogue[epilogue.result].dtype, assume_);
 
     PipelineHooks hooks(plan_, writer, assume_);
@@ -170,15 +170,15 @@ class ContractEmitter {
 
 class ContractLowering final : public Lowering {
  public:
-  ContractLowering(const Region& region, Target target) : target_(std::move(target)), product_(region) {
+  ContractLowering(const Region& region, Target target) : target_(std::move(target)), product_(region, target_) {
     Assumptions assume(region.graph.symbols());
     const DType result = region.graph.outputs()[0].spec.dtype;
     traits_.sizes = {assume.hint(product_.batches()), assume.hint(product_.m()), assume.hint(product_.n()),
                      assume.hint(product_.steps()), size_of(result)};
-    traits_.threads_store = !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, assume);
+    traits_.threads_store = !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, target_, assume);
     traits_.pieces = product_.pieces();
     for (int side = 0; side < 2; ++side) {
-      traits_.in_place[side] = product_.copies_windows(side) || is_copied_in_place(product_.operand(side), assume);
+      traits_.in_place[side] = product_.copies_windows(side) || is_copied_in_place(product_.operand(side), target_, assume);
       // A few terms are padded to a whole step of pieces, which is no reason to gather them.
       traits_.best_gathered[side] =
           product_.operand(side).repeats_its_input(assume, product_.splits_operands ? 4 * kSplitPieces : 2);

@@ -4,7 +4,7 @@
 
 namespace burnish {
 
-/// A product on Hopper's tensor cores, on kernels/burnish/contract.cuh.
+/// A product on tensor cores, on kernels/burnish/contract.cuh.
 std::unique_ptr<Lowering> make_contract_lowering(const Region& region, const Target& target);
 
 }  // namespace burnish

@@ -35,6 +35,8 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   if (consumer_rows % 64 != 0 || sums > (is_short_of_registers ? 128 : 192)) return std::nullopt;
   // Blocks that differ in m share b, and only a copy can be multicast.
   if ((cluster == AlongM && s.gathers[1]) || (cluster == AlongN && s.gathers[0])) return std::nullopt;
+  // Elsewhere registers cannot be handed from the producer to the consumers.
+  if (!target.is_hopper() && (cluster != Unpaired || sums > 96 || t.takes_turns)) return std::nullopt;
   if (t.splits > traits.sizes.steps) return std::nullopt;
 
   constexpr int kBarrierBytes = 256;
@@ -42,7 +44,7 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   const int stage_bytes = (t.tile_m + t.tile_n) * kLineBytes;
   s.stages = std::min(kMostStages, static_cast<int>(target.shared_bytes - fixed_bytes) / stage_bytes);
   s.shared_bytes = s.stages * stage_bytes + fixed_bytes;
-  return s.stages >= 2 * traits.pieces ? std::optional(s) : std::nullopt;
+  return s.stages >= (target.is_hopper() ? 2 * traits.pieces : std::max(2, traits.pieces)) ? std::optional(s) : std::nullopt;
 }
 
 std::vector<Knob> contract_knobs(const ContractTraits& traits) {
@@ -62,7 +64,7 @@ std::vector<Knob> contract_knobs(const ContractTraits& traits) {
 }
 
 std::vector<Schedule> rank_contract(const ContractTraits& traits, const Target& target) {
-  Schedule fixed = {{"staging", 2}, {"band", 1}};
+  Schedule fixed = {{"staging", target.is_hopper() ? 2 : 1}, {"band", 1}};
   for (int side = 0; side < 2; ++side) {
     if (!traits.in_place[side]) fixed[kGatherKnobs[side]] = traits.best_gathered[side] ? 1 : 0;
   }

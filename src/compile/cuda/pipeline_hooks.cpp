@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "compile/cuda/windows.hpp"
 #include "compile/emit/body_printer.hpp"
@@ -27,6 +29,35 @@ int inner_axis(const ProductOperand& operand, const Assumptions& assume) {
   return has_rows_innermost(operand, assume) ? ProductOperand::kRow : ProductOperand::kDepth;
 }
 
+/// An operand that is a load where `conditions` are >= 0, and zero elsewhere.
+struct MaskedLoad {
+  BufferRef buffer;
+  Expr offset;
+  std::vector<Expr> conditions;
+};
+
+/// Empty unless each 16 bytes of a line are aligned neighbours in memory, or all zeros.
+std::optional<MaskedLoad> masked_vectors(const ProductOperand& operand, Assumptions& assume) {
+  const Body& body = operand.body();
+  std::vector<Expr> conditions;
+  const Instruction* step = &body[body.result];
+  for (; step->kind == Instruction::Kind::Choose; step = &body[step->operands[0]]) {
+    const Instruction& otherwise = body[step->operands[1]];
+    if (otherwise.kind != Instruction::Kind::Literal || to_real(otherwise.constant) != 0) return std::nullopt;
+    conditions.insert(conditions.end(), step->mask.begin(), step->mask.end());
+  }
+  if (step->kind != Instruction::Kind::Load || !step->needs.empty()) return std::nullopt;
+  const LaneModel lanes(assume, inner_axis(operand, assume), 16 / size_of(operand.dtype()));
+  const bool is_whole = lanes.is_aligned(step->expr) && std::ranges::all_of(conditions, [&](const Expr& e) { return lanes.is_uniform_condition(e); });
+  return is_whole ? std::optional(MaskedLoad{{BufferRef::Kind::Input, step->input}, step->expr, conditions}) : std::nullopt;
+}
+
+VariableNames operand_names() { return {{Domain::kBatch, "batch"}, {ProductOperand::kRow, "row"}, {ProductOperand::kDepth, "k"}}; }
+
+std::string extent_members(const ProductOperand& operand) {
+  return size_member("rows", operand.shape()[ProductOperand::kRow]) + size_member("depth", operand.shape()[ProductOperand::kDepth]);
+}
+
 /// Covers the loads whose addresses follow from the position alone.
 std::string prefetch_member(const Body& body, const ResultPlace& place) {
   std::string statements;
@@ -46,12 +77,14 @@ bool has_rows_innermost(const ProductOperand& operand, const Assumptions& assume
          (tensor ? tensor->column_stride != 1 && tensor->row_stride == 1 : operand.rows_are_closer(assume));
 }
 
-bool is_copied_in_place(const ProductOperand& operand, Assumptions& assume) {
+bool is_copied_in_place(const ProductOperand& operand, const Target& target, Assumptions& assume) {
+  if (!target.is_hopper()) return masked_vectors(operand, assume).has_value();
   const auto tensor = operand.in_place();
   return tensor && operand_map(operand, *tensor, 1, assume);
 }
 
-std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, Assumptions& assume) const {
+std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, const Target& target, Assumptions& assume) const {
+  if (!target.is_hopper()) return std::nullopt;
   const auto tensor = Strided::of(buffer, offset, m_variable, n_variable);
   // Rows of scratch are padded, so they may end anywhere.
   const bool ends_aligned = buffer.kind == BufferRef::Kind::Scratch || assume.divisible(columns, 16 / size_of(dtype));
@@ -59,8 +92,13 @@ std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, Assum
   return found ? std::optional(std::pair(*tensor, *found)) : std::nullopt;
 }
 
-std::vector<Expr> coordinates_of(const ProductOperand& operand) {
+std::vector<Expr> coordinates_of(const ProductOperand& operand, const Target& target) {
   std::vector<Expr> coordinates;
+  if (!target.is_hopper()) {
+    const Shape& shape = operand.shape();
+    coordinates = operand.body().expressions();
+    coordinates.push_back(shape[0] * round_up(shape[1], kLineBytes) * round_up(shape[2], kLineBytes));  // for a repack
+  }
   const Strided tensor = operand.in_place().value_or(Strided{});
   for (const Strided::Outer& axis : tensor.outer) coordinates.push_back(axis.coordinate);
   return coordinates;
@@ -87,14 +125,34 @@ std::string PipelineHooks::layout_of(const ProductOperand& operand, int lines) c
                      has_rows_innermost(operand, assume_) ? "MN" : "K", lines);
 }
 
-std::string PipelineHooks::copier(std::string_view name, const ProductOperand& operand, int lines, int sharers) {
-  const bool rows_innermost = has_rows_innermost(operand, assume_);
+Strided PipelineHooks::repacked(const ProductOperand& operand) {
   // Rows that start on a line are the quickest to copy, but padding short ones that far would multiply their size.
   const int64_t inner = assume_.hint(operand.shape()[inner_axis(operand, assume_)]);
-  const int padding = (inner > 256 ? kLineBytes : 16) / size_of(operand.dtype());
+  return operand.repack(plan_, has_rows_innermost(operand, assume_), (inner > 256 ? kLineBytes : 16) / size_of(operand.dtype()));
+}
+
+std::string PipelineHooks::async_copier(std::string_view name, const ProductOperand& operand, int lines) {
+  std::optional<MaskedLoad> load = masked_vectors(operand, assume_);
+  if (!load) {
+    const Strided tensor = repacked(operand);
+    const Shape strides = {tensor.outer.empty() ? 0 : tensor.outer[0].stride, tensor.row_stride, tensor.column_stride};
+    load = {tensor.buffer, offset_of(axis_variables(operand.shape()), strides)};
+  }
+  const std::string buffer = fmt::format("memory_of_{}", name);
+  writer_.add_buffer(buffer, load->buffer);
+  const std::string test = load->conditions.empty() ? "true" : condition_text(load->conditions, operand_names());
+  define(name, extent_members(operand) +
+                   member_text("", "bool has(Index batch, Index row, Index k)", fmt::format("return {};", test)) +
+                   member_text("", "auto address(Index batch, Index row, Index k)",
+                               fmt::format("return static_cast<const {}*>({}) + ({});", type_name(operand.dtype()), buffer, index_text(load->offset, operand_names()))));
+  return fmt::format("contract::AsyncLoader<{}, {}>{{{{arguments}}}}", layout_of(operand, lines), name);
+}
+
+std::string PipelineHooks::copier(std::string_view name, const ProductOperand& operand, int lines, int sharers) {
+  if (!plan_.target.is_hopper()) return async_copier(name, operand, lines);
+  const bool rows_innermost = has_rows_innermost(operand, assume_);
   Assumptions trial = assume_;
-  const Strided tensor =
-      is_copied_in_place(operand, trial) ? *operand.in_place() : operand.repack(plan_, rows_innermost, padding);
+  const Strided tensor = is_copied_in_place(operand, plan_.target, trial) ? *operand.in_place() : repacked(operand);
   const int box_lines = !rows_innermost ? lines / sharers : lines / 64 % sharers == 0 ? 64 : 64 / sharers;
   const auto map = operand_map(operand, tensor, box_lines, assume_);
   if (!map) unreachable("TMA cannot address an operand");
@@ -114,12 +172,9 @@ std::string PipelineHooks::window_copier(std::string_view name, const Graph& reg
 std::string PipelineHooks::gatherer(std::string_view name, const ProductOperand& operand, int lines) {
   const int lanes = 16 / size_of(operand.dtype());
   const int inner = inner_axis(operand, assume_);
-  const BodyPrinter printer(operand.body(), LaneModel(assume_, inner, lanes),
-                            {{Domain::kBatch, "batch"}, {ProductOperand::kRow, "row"}, {ProductOperand::kDepth, "k"}},
+  const BodyPrinter printer(operand.body(), LaneModel(assume_, inner, lanes), operand_names(),
                             DeviceKind::Cuda);
-  define(name, fmt::format("static constexpr bool kWholeLanes = {};\n", operand.shape()[inner] % lanes == 0) +
-                   size_member("rows", operand.shape()[ProductOperand::kRow]) +
-                   size_member("depth", operand.shape()[ProductOperand::kDepth]) +
+  define(name, fmt::format("static constexpr bool kWholeLanes = {};\n", operand.shape()[inner] % lanes == 0) + extent_members(operand) +
                    member_text("int N", "Lanes<f32, N> read(Index batch, Index row, Index k)",
                                printer.compute_result({}) + "return results;\n"));
   return fmt::format("contract::GatherLoader<{}, {}>{{{{arguments}}}}", layout_of(operand, lines), name);
@@ -132,7 +187,7 @@ std::string PipelineHooks::epilogue(const Body& body, const ResultPlace& place, 
       size_member("rows", place.rows) + size_member("columns", place.columns) + apply_members(body, place, assume_) +
       prefetch_member(body, place);
 
-  const auto map = place.map(dtype, assume_);
+  const auto map = place.map(dtype, plan_.target, assume_);
   if (map) {
     members += outer_member(map->first);
   } else {

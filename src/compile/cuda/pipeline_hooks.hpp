@@ -9,8 +9,8 @@ namespace burnish {
 
 /// Tensor cores read only halves with their rows innermost.
 bool has_rows_innermost(const ProductOperand& operand, const Assumptions& assume);
-/// Whether TMA can read the operand where it is.
-bool is_copied_in_place(const ProductOperand& operand, Assumptions& assume);
+/// Whether TMA, or without it cp.async, can read the operand where it is.
+bool is_copied_in_place(const ProductOperand& operand, const Target& target, Assumptions& assume);
 
 /// Where a kernel leaves results of `rows` x `columns` for each batch.
 struct ResultPlace {
@@ -21,11 +21,11 @@ struct ResultPlace {
 
   VariableNames names() const { return {{Domain::kBatch, "batch"}, {m_variable, "m"}, {n_variable, "n"}}; }
   /// The result as TMA stores it, if it can.
-  std::optional<std::pair<Strided, TensorMap>> map(DType dtype, Assumptions& assume) const;
+  std::optional<std::pair<Strided, TensorMap>> map(DType dtype, const Target& target, Assumptions& assume) const;
 };
 
 /// The index arithmetic of an operand's loader, for a KernelWriter.
-std::vector<Expr> coordinates_of(const ProductOperand& operand);
+std::vector<Expr> coordinates_of(const ProductOperand& operand, const Target& target);
 /// `int name() const { return size; }`
 std::string size_member(std::string_view name, const Expr& size);
 /// `apply<N>(sums, batch, m, n)`, which computes `body`, and `kPairs`, which says whether N may be 2.
@@ -38,7 +38,7 @@ class PipelineHooks {
   PipelineHooks(Plan& plan, KernelWriter& writer, Assumptions& assume)
       : plan_(plan), writer_(writer), assume_(assume) {}
 
-  /// For tiles of so many lines, which `sharers` blocks need. It first repacks an operand that TMA cannot address.
+  /// For tiles of so many lines, which `sharers` blocks need. It first repacks an operand that is not copied in place.
   std::string copier(std::string_view name, const ProductOperand& operand, int lines, int sharers = 1);
   std::string window_copier(std::string_view name, const Graph& region, const ConvolutionForm& form, int lines,
                             int sharers);
@@ -50,6 +50,8 @@ class PipelineHooks {
   const std::string& definitions() const { return definitions_; }
 
  private:
+  Strided repacked(const ProductOperand& operand);
+  std::string async_copier(std::string_view name, const ProductOperand& operand, int lines);
   std::string layout_of(const ProductOperand& operand, int lines) const;
 
   Plan& plan_;

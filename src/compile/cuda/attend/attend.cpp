@@ -106,7 +106,7 @@ class AttendEmitter {
                         work_.domain.index);
     sizes.insert(sizes.end(), {place.offset, first_key(), last_key()});
     for (const ProductOperand* operand : {&work_.q, &work_.k, &work_.v})
-      std::ranges::copy(coordinates_of(*operand), std::back_inserter(sizes));
+      std::ranges::copy(coordinates_of(*operand, plan_.target), std::back_inserter(sizes));
     KernelWriter writer(graph_, std::array{&epilogue, &work_.scores}, sizes, {place.buffer},
                         epilogue[epilogue.result].dtype, assume_);
 
@@ -242,7 +242,8 @@ std::vector<AttentionForm> fused_attentions(const Graph& graph, const Target& ta
   if (target.kind != DeviceKind::Cuda) return {};
   std::vector<AttentionForm> forms = match_attentions(graph);
   std::erase_if(forms, [&](const AttentionForm& form) {
-    const auto fits = [](const Expr& size) { return size.constant() && size.offset() > 0 && size.offset() <= 256; };
+    const int widest = target.shared_bytes > (192 << 10) ? 256 : 128;
+    const auto fits = [&](const Expr& size) { return size.constant() && size.offset() > 0 && size.offset() <= widest; };
     const DType dtype = graph[graph[form.scores].operands[0]].dtype;
     return !is_half(dtype) || graph[graph[form.output].operands[0]].dtype != dtype || !fits(form.features) ||
            !fits(form.width) || form.batches * form.queries * form.keys == 0;

@@ -35,9 +35,11 @@ double attend_cycles(const AttendSchedule& s, const AttendTraits& traits, const 
 std::optional<AttendSchedule> AttendSchedule::from(const Schedule& schedule, const AttendTraits& traits,
                                                    const Target& target) {
   AttendSchedule s{schedule.at("tile_m"), schedule.at("tile_n"), schedule.at("splits"), schedule.at("take_turns") != 0};
-  // Scores, weights and sums must leave registers for the rest: a consumer has 232, or 160 if there are three.
+  // Scores, weights and sums must leave registers for the rest. On Hopper a consumer has 232, or 160 if there are
+  // three. Elsewhere it has no more than the producer, and needs some for operands.
+  const int spare = (target.is_hopper() ? std::array{208, 208, 128} : std::array{176, 112, 0})[s.tile_m / 64 - 1];
   const int held = s.tile_n / 2 + s.tile_n / 4 + traits.width / 2 + (traits.has_hook ? s.tile_n / 4 : 0);
-  if (held > (s.tile_m == 192 ? 128 : 208) || (s.takes_turns && s.tile_m == 64)) return std::nullopt;
+  if (held > spare || (s.takes_turns && s.tile_m == 64)) return std::nullopt;
   s.pairs_tiles =
       traits.is_causal && traits.batches * tiles_over(traits.queries, s.tile_m) * s.splits > target.processors;
 
@@ -64,7 +66,7 @@ std::vector<Knob> attend_knobs() {
 std::vector<Schedule> rank_attend(const AttendTraits& traits, const Target& target) {
   return cheapest_schedules(attend_knobs(), {}, [&](const Schedule& schedule) -> std::optional<double> {
     const auto s = AttendSchedule::from(schedule, traits, target);
-    if (!s || s->takes_turns != (s->tile_m > 64) || s->stages > (s->tile_m > 64 ? 2 : 3)) return std::nullopt;
+    if (!s || s->takes_turns != (s->tile_m > 64 && target.is_hopper()) || s->stages > (s->tile_m > 64 ? 2 : 3)) return std::nullopt;
     return attend_cycles(*s, traits, target) - s->stages;
   });
 }

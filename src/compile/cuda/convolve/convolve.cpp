@@ -38,7 +38,7 @@ class ConvolveLowering final : public Lowering {
 
   /// Null unless its first choice can be lowered.
   static std::unique_ptr<ConvolveLowering> make(std::string name, const Graph& graph, const Target& target) {
-    auto work = ConvolutionWork::of(graph);
+    auto work = target.is_hopper() ? ConvolutionWork::of(graph) : nullptr;
     if (!work || suits_copied_windows(graph)) return nullptr;
     auto lowering = std::make_unique<ConvolveLowering>(std::move(name), std::move(work), target);
     return !lowering->ranked_.empty() && lowering->lower(lowering->ranked_[0].knobs()) ? std::move(lowering) : nullptr;
