@@ -29,7 +29,8 @@ struct Ring {
   Barrier empty[Stages];
 
   BURNISH_INLINE void init(int readers) {
-    for (int stage = 0; stage < Stages; ++stage) full[stage].init(contract::kFillers<kByThreads>), empty[stage].init(readers);
+    for (int stage = 0; stage < Stages; ++stage)
+      full[stage].init(contract::kFillers<kByThreads>), empty[stage].init(readers);
   }
 
   /// Calls copy(barrier) once the stage is free.

@@ -41,8 +41,8 @@ BURNISH_INLINE void produce(SharedMemory<S>& shared, const Order& order, const A
       Barrier& full = shared.full[cursor.stage];
       shared.empty[cursor.stage].wait(cursor.phase ^ 1);
       fill_stage<kByThreads>(full, A::kCopiedBytes + B::kCopiedBytes, leads, [&](u64* arrival) {
-      a.fill(shared.a[cursor.stage], tile.batch, tile.m, k, leads, arrival);
-      b.fill(shared.b[cursor.stage], tile.batch, tile.n, k, leads, arrival);
+        a.fill(shared.a[cursor.stage], tile.batch, tile.m, k, leads, arrival);
+        b.fill(shared.b[cursor.stage], tile.batch, tile.n, k, leads, arrival);
       });
     }
   }

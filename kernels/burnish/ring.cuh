@@ -48,11 +48,11 @@ struct Barrier {
   }
   /// Returns once the phase of that parity is over.
   BURNISH_INLINE void wait(u32 parity) const {
-    asm volatile(
-        "{ .reg .pred over; again: mbarrier." BURNISH_WAIT ".parity.shared::cta.b64 over, [%0], %1;\n"
-        "@!over bra again; }" ::"r"(shared_address(this)),
-        "r"(parity)
-        : "memory");
+    asm volatile("{ .reg .pred over; again: mbarrier." BURNISH_WAIT
+                 ".parity.shared::cta.b64 over, [%0], %1;\n"
+                 "@!over bra again; }" ::"r"(shared_address(this)),
+                 "r"(parity)
+                 : "memory");
   }
 };
 
@@ -69,7 +69,8 @@ BURNISH_INLINE void publish_barriers() {
 
 /// Arrives once what this thread has stored to shared memory, or has asked to be copied there, can be multiplied.
 BURNISH_INLINE void arrive_when_written(Barrier& barrier) {
-  if constexpr (!BURNISH_HOPPER) asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&barrier)) : "memory");
+  if constexpr (!BURNISH_HOPPER)
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(&barrier)) : "memory");
   publish_shared();
   barrier.arrive();
 }

@@ -18,7 +18,9 @@ int64_t parts_for(const Target& target, int64_t rows, int64_t columns, bool trai
   // On the CPU the reason is rounding too: one accumulator should not take in millions of terms.
   if (target.kind == DeviceKind::Cpu) return columns > (1 << 15) ? columns / (1 << 12) : 1;
   // On Hopper a cluster of 16 blocks can share a row of neighbours. Of other rows a block takes some 32.
-  const int64_t rows_to_fill = !trailing ? target.processors * 32 : target.is_hopper() ? target.processors / 8 : target.processors;
+  const int64_t rows_to_fill = !trailing            ? target.processors * 32
+                               : target.is_hopper() ? target.processors / 8
+                                                    : target.processors;
   if (rows >= rows_to_fill || rows * columns < (1 << 21) || columns < (1 << 11)) return 1;
   // Neighbours come in several waves of blocks, so that the last wave matters little.
   if (trailing)

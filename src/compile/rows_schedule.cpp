@@ -137,7 +137,8 @@ class Ranker {
     const int64_t threads =
         std::max({std::min<int64_t>(chunks / 8, 256), smallest_team, std::min(team_to_fill, chunks / 2)});
     streamed.team = power_of_two(threads, 1, 512);
-    if (streamed.team == 512) streamed.cluster = power_of_two(std::min(threads, chunks / 8) / 512, 1, largest_cluster());
+    if (streamed.team == 512)
+      streamed.cluster = power_of_two(std::min(threads, chunks / 8) / 512, 1, largest_cluster());
     if (!work_.revisits_rows()) return {streamed};
 
     const int64_t row_bytes = chunks * RowsFunctor::make(work_, {false, lanes, true}, assume_)->chunk_bytes();
@@ -147,7 +148,7 @@ class Ranker {
     RowsSchedule in_shared{.lanes = lanes, .team = 256, .keep = RowsSchedule::Shared, .unroll = 4};
     const int64_t block_bytes = target_.shared_bytes / 4 - 2048;
     in_shared.cluster = power_of_two(std::max<int64_t>((row_bytes + block_bytes - 1) / block_bytes, streamed.cluster),
-1, largest_cluster());
+                                     1, largest_cluster());
     if (row_bytes / in_shared.cluster > block_bytes) in_shared.team = 512;
     if (row_bytes / in_shared.cluster < block_bytes * 2 / 3)
       in_shared.unroll = 2;  // six blocks fit, given fewer registers
@@ -187,7 +188,8 @@ std::vector<Knob> rows_knobs(const RowsWork& work, const Target& target) {
   if (kind != Kind::Map) knobs.push_back({"across", Stage::Structure, {0, 1}});
   if (target.kind == DeviceKind::Cpu) return knobs;
   if (kind != Kind::Map) knobs.push_back({"team", Stage::Structure, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}});
-  if (kind == Kind::Reduce && target.is_hopper()) knobs.push_back({"cluster", Stage::Structure, {1, 2, 4, 8, kLargestCluster}});
+  if (kind == Kind::Reduce && target.is_hopper())
+    knobs.push_back({"cluster", Stage::Structure, {1, 2, 4, 8, kLargestCluster}});
   if (work.revisits_rows()) knobs.push_back({"keep", Stage::DataMovement, {0, 1, 2}});
   knobs.push_back({"unroll", Stage::DataMovement, {1, 2, 4, 8}});
   knobs.push_back({"threads", Stage::Fine, {64, 128, 256, 512, 1024}});

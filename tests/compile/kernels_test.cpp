@@ -184,8 +184,9 @@ TEST(HopperKernels, GatherNoWindowsForAConvolutionThatNoMapFollows) {
 
 TEST(PortableKernels, CompileForTheOldestAndNewestGpus) {
   std::vector<Plan> plans;
-  const std::set<std::string> names = {"softmax_cluster", "scatter_rows_of_halves", "max_pool", "depthwise", "product_tn",
-                                       "product_float32", "attention_causal", "attention_by_hand", "windows_tf32"};
+  const std::set<std::string> names = {
+      "softmax_cluster", "scatter_rows_of_halves", "max_pool",          "depthwise",   "product_tn",
+      "product_float32", "attention_causal",       "attention_by_hand", "windows_tf32"};
   for (const KernelCase& each : kernel_cases()) {
     if (!names.contains(each.name) && !getenv("ALL")) continue;
     const std::string architecture = each.name == "attention_causal" ? "sm_120" : "sm_80";

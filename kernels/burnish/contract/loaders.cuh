@@ -118,8 +118,10 @@ struct AsyncLoader {
       const bool is_present = r < operand.rows() && k < operand.depth() && operand.has(batch, r, k);
       const int present = min(Order == Major::K ? operand.depth() - k : operand.rows() - r, kLanes);
       // With no bytes to read, the address is not used.
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(swizzled<T>(lines, line, piece * 16))),
-                   "l"(from), "r"(is_present ? present * int(sizeof(T)) : 0) : "memory");
+      asm volatile(
+          "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(swizzled<T>(lines, line, piece * 16))),
+          "l"(from), "r"(is_present ? present * int(sizeof(T)) : 0)
+          : "memory");
     }
   }
 };

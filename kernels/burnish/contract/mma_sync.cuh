@@ -31,7 +31,8 @@ class Multiplier {
       const auto* from = swizzled<cute::uint128_t>(tile + row, down + line, atom * 32 + half * 16);
       cute::SM75_U32x4_LDSM_N::copy(*from, f[0], f[1], f[2], f[3]);
     } else {
-      const auto* from = swizzled<cute::uint128_t>(tile + row / 64 * 64 + atom * 16, half * 8 + line, (row % 64 + down) * 2);
+      const auto* from =
+          swizzled<cute::uint128_t>(tile + row / 64 * 64 + atom * 16, half * 8 + line, (row % 64 + down) * 2);
       cute::SM75_U16x8_LDSM_T::copy(*from, f[0], f[1], f[2], f[3]);
     }
     if constexpr (!Half<T>) {
@@ -47,7 +48,8 @@ class Multiplier {
       BURNISH_UNROLL for (int i = 0; i < Rows / 64 * 2; ++i) {
         const u32* own = a + i / 2 * 4;
         f32* s = sums + (i / 2 * Columns + column) / 2 + i % 2 * 4;
-        Atom::fma(s[0], s[1], s[2], s[3], own[0], own[1], own[2], own[3], b[i % 2], b[i % 2 + 2], s[0], s[1], s[2], s[3]);
+        Atom::fma(s[0], s[1], s[2], s[3], own[0], own[1], own[2], own[3], b[i % 2], b[i % 2 + 2], s[0], s[1], s[2],
+                  s[3]);
       }
     }
   }
@@ -70,7 +72,8 @@ class Multiplier {
     BURNISH_UNROLL for (int atom = 0; atom < kPerLine<T> / kAtomDepth; ++atom) {
       if (atom * kAtomDepth >= depth) continue;
       Fragment a[Rows / 64];
-      BURNISH_UNROLL for (int block = 0; block < Rows / 64; ++block) a[block] = fragment<MajorA>(a_ + a_lines + block * 64, row, atom);
+      BURNISH_UNROLL for (int block = 0; block < Rows / 64; ++block) a[block] =
+          fragment<MajorA>(a_ + a_lines + block * 64, row, atom);
       add(sums, a[0].values, b_lines, atom);
     }
   }

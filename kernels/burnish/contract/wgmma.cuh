@@ -9,7 +9,9 @@ BURNISH_INLINE void begin_products() { cute::warpgroup_arrive(); }
 BURNISH_INLINE void commit_products() { cute::warpgroup_commit_batch(); }
 /// Returns once all but the last Pending batches have ended.
 template <int Pending>
-BURNISH_INLINE void await_products() { cute::warpgroup_wait<Pending>(); }
+BURNISH_INLINE void await_products() {
+  cute::warpgroup_wait<Pending>();
+}
 
 /// One warpgroup's product of Rows x Columns over one stage.
 template <class T, int Rows, int Columns, Major MajorA, Major MajorB>

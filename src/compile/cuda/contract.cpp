@@ -33,7 +33,8 @@ struct OrientedProduct {
     if (assume.typical_stride(store_offset, Domain::kM) < assume.typical_stride(store_offset, Domain::kN))
       std::swap(m_variable, n_variable);
     // One tap of every position is a plain matrix, and cp.async reads windows as it does any masked operand.
-    if (Assumptions trial = assume; !target.is_hopper() || is_copied_in_place(work.operands[1], target, trial)) windows.reset();
+    if (Assumptions trial = assume; !target.is_hopper() || is_copied_in_place(work.operands[1], target, trial))
+      windows.reset();
   }
 
   const ProductOperand& operand(int side) const {
@@ -175,10 +176,12 @@ class ContractLowering final : public Lowering {
     const DType result = region.graph.outputs()[0].spec.dtype;
     traits_.sizes = {assume.hint(product_.batches()), assume.hint(product_.m()), assume.hint(product_.n()),
                      assume.hint(product_.steps()), size_of(result)};
-    traits_.threads_store = !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, target_, assume);
+    traits_.threads_store =
+        !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, target_, assume);
     traits_.pieces = product_.pieces();
     for (int side = 0; side < 2; ++side) {
-      traits_.in_place[side] = product_.copies_windows(side) || is_copied_in_place(product_.operand(side), target_, assume);
+      traits_.in_place[side] =
+          product_.copies_windows(side) || is_copied_in_place(product_.operand(side), target_, assume);
       // A few terms are padded to a whole step of pieces, which is no reason to gather them.
       traits_.best_gathered[side] =
           product_.operand(side).repeats_its_input(assume, product_.splits_operands ? 4 * kSplitPieces : 2);

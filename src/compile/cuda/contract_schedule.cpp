@@ -44,7 +44,8 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   const int stage_bytes = (t.tile_m + t.tile_n) * kLineBytes;
   s.stages = std::min(kMostStages, static_cast<int>(target.shared_bytes - fixed_bytes) / stage_bytes);
   s.shared_bytes = s.stages * stage_bytes + fixed_bytes;
-  return s.stages >= (target.is_hopper() ? 2 * traits.pieces : std::max(2, traits.pieces)) ? std::optional(s) : std::nullopt;
+  return s.stages >= (target.is_hopper() ? 2 * traits.pieces : std::max(2, traits.pieces)) ? std::optional(s)
+                                                                                           : std::nullopt;
 }
 
 std::vector<Knob> contract_knobs(const ContractTraits& traits) {

@@ -48,14 +48,19 @@ std::optional<MaskedLoad> masked_vectors(const ProductOperand& operand, Assumpti
   }
   if (step->kind != Instruction::Kind::Load || !step->needs.empty()) return std::nullopt;
   const LaneModel lanes(assume, inner_axis(operand, assume), 16 / size_of(operand.dtype()));
-  const bool is_whole = lanes.is_aligned(step->expr) && std::ranges::all_of(conditions, [&](const Expr& e) { return lanes.is_uniform_condition(e); });
-  return is_whole ? std::optional(MaskedLoad{{BufferRef::Kind::Input, step->input}, step->expr, conditions}) : std::nullopt;
+  const bool is_whole = lanes.is_aligned(step->expr) &&
+                        std::ranges::all_of(conditions, [&](const Expr& e) { return lanes.is_uniform_condition(e); });
+  return is_whole ? std::optional(MaskedLoad{{BufferRef::Kind::Input, step->input}, step->expr, conditions})
+                  : std::nullopt;
 }
 
-VariableNames operand_names() { return {{Domain::kBatch, "batch"}, {ProductOperand::kRow, "row"}, {ProductOperand::kDepth, "k"}}; }
+VariableNames operand_names() {
+  return {{Domain::kBatch, "batch"}, {ProductOperand::kRow, "row"}, {ProductOperand::kDepth, "k"}};
+}
 
 std::string extent_members(const ProductOperand& operand) {
-  return size_member("rows", operand.shape()[ProductOperand::kRow]) + size_member("depth", operand.shape()[ProductOperand::kDepth]);
+  return size_member("rows", operand.shape()[ProductOperand::kRow]) +
+         size_member("depth", operand.shape()[ProductOperand::kDepth]);
 }
 
 /// Covers the loads whose addresses follow from the position alone.
@@ -83,7 +88,8 @@ bool is_copied_in_place(const ProductOperand& operand, const Target& target, Ass
   return tensor && operand_map(operand, *tensor, 1, assume);
 }
 
-std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, const Target& target, Assumptions& assume) const {
+std::optional<std::pair<Strided, TensorMap>> ResultPlace::map(DType dtype, const Target& target,
+                                                              Assumptions& assume) const {
   if (!target.is_hopper()) return std::nullopt;
   const auto tensor = Strided::of(buffer, offset, m_variable, n_variable);
   // Rows of scratch are padded, so they may end anywhere.
@@ -128,7 +134,8 @@ std::string PipelineHooks::layout_of(const ProductOperand& operand, int lines) c
 Strided PipelineHooks::repacked(const ProductOperand& operand) {
   // Rows that start on a line are the quickest to copy, but padding short ones that far would multiply their size.
   const int64_t inner = assume_.hint(operand.shape()[inner_axis(operand, assume_)]);
-  return operand.repack(plan_, has_rows_innermost(operand, assume_), (inner > 256 ? kLineBytes : 16) / size_of(operand.dtype()));
+  return operand.repack(plan_, has_rows_innermost(operand, assume_),
+                        (inner > 256 ? kLineBytes : 16) / size_of(operand.dtype()));
 }
 
 std::string PipelineHooks::async_copier(std::string_view name, const ProductOperand& operand, int lines) {
@@ -144,7 +151,8 @@ std::string PipelineHooks::async_copier(std::string_view name, const ProductOper
   define(name, extent_members(operand) +
                    member_text("", "bool has(Index batch, Index row, Index k)", fmt::format("return {};", test)) +
                    member_text("", "auto address(Index batch, Index row, Index k)",
-                               fmt::format("return static_cast<const {}*>({}) + ({});", type_name(operand.dtype()), buffer, index_text(load->offset, operand_names()))));
+                               fmt::format("return static_cast<const {}*>({}) + ({});", type_name(operand.dtype()),
+                                           buffer, index_text(load->offset, operand_names()))));
   return fmt::format("contract::AsyncLoader<{}, {}>{{{{arguments}}}}", layout_of(operand, lines), name);
 }
 
@@ -172,9 +180,9 @@ std::string PipelineHooks::window_copier(std::string_view name, const Graph& reg
 std::string PipelineHooks::gatherer(std::string_view name, const ProductOperand& operand, int lines) {
   const int lanes = 16 / size_of(operand.dtype());
   const int inner = inner_axis(operand, assume_);
-  const BodyPrinter printer(operand.body(), LaneModel(assume_, inner, lanes), operand_names(),
-                            DeviceKind::Cuda);
-  define(name, fmt::format("static constexpr bool kWholeLanes = {};\n", operand.shape()[inner] % lanes == 0) + extent_members(operand) +
+  const BodyPrinter printer(operand.body(), LaneModel(assume_, inner, lanes), operand_names(), DeviceKind::Cuda);
+  define(name, fmt::format("static constexpr bool kWholeLanes = {};\n", operand.shape()[inner] % lanes == 0) +
+                   extent_members(operand) +
                    member_text("int N", "Lanes<f32, N> read(Index batch, Index row, Index k)",
                                printer.compute_result({}) + "return results;\n"));
   return fmt::format("contract::GatherLoader<{}, {}>{{{{arguments}}}}", layout_of(operand, lines), name);

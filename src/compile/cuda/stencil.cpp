@@ -77,7 +77,8 @@ class StencilLowering final : public Lowering {
       return std::nullopt;
 
     const auto& [coordinates, start, patch] = *layout;
-    const bool in_runs = target_.is_hopper() && lanes > 1 && is_dense() && !assume.divisible(result_.shape[order_.back()], lanes);
+    const bool in_runs =
+        target_.is_hopper() && lanes > 1 && is_dense() && !assume.divisible(result_.shape[order_.back()], lanes);
     const std::string settings = fmt::format(
         "static constexpr int kLanes = {}, kUnroll = {}, kThreads = {};\nstatic constexpr bool kInRuns = {};\n", lanes,
         unroll, threads, in_runs);

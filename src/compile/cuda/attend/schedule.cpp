@@ -66,7 +66,8 @@ std::vector<Knob> attend_knobs() {
 std::vector<Schedule> rank_attend(const AttendTraits& traits, const Target& target) {
   return cheapest_schedules(attend_knobs(), {}, [&](const Schedule& schedule) -> std::optional<double> {
     const auto s = AttendSchedule::from(schedule, traits, target);
-    if (!s || s->takes_turns != (s->tile_m > 64 && target.is_hopper()) || s->stages > (s->tile_m > 64 ? 2 : 3)) return std::nullopt;
+    if (!s || s->takes_turns != (s->tile_m > 64 && target.is_hopper()) || s->stages > (s->tile_m > 64 ? 2 : 3))
+      return std::nullopt;
     return attend_cycles(*s, traits, target) - s->stages;
   });
 }
