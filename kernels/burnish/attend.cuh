@@ -188,6 +188,7 @@ struct Consumer {
       RunningSoftmax<S, Score> softmax(score, tile, m);
       typename Mixer::Sums sums;
       attend(sums, softmax, tile);
+      if (S::kEndsOnTile && m < 0) return;
       softmax.finish(sums);
       epilogue.template finish<kGroupQueries, S::kWidth>(
           sums, {.m = m + warp * contract::kWarpRows, .result_batch = tile.result_batch},

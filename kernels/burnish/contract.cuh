@@ -138,7 +138,7 @@ struct Consumer {
         turn_phase ^= 1;
       }
       tile.m += first_row() + warp * kWarpRows;
-      epilogue.template prepare<kRows, S::kTileN>(tile);
+      epilogue.template prepare<kRows, S::kTileN>(tile, turn == 0 && group == 0 && warp == 0);
       Sums sums;
       if constexpr (S::kPieces > 1) {
         multiply_pieces(sums, tile.steps);

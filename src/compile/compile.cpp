@@ -67,7 +67,7 @@ std::unique_ptr<Lowering> make_lowering(const Region& region, const Target& targ
 
 Plan compile(const Graph& graph, const Target& target, const ScheduleSource& known) {
   Plan plan = assemble(graph, target, known);
-  if (!getenv("NOSIDE")) run_ahead_on_side(plan);
+  run_ahead_on_side(plan);
   share_scratch(plan);
   return plan;
 }

@@ -24,13 +24,22 @@ std::vector<std::string> layers_of(const Graph& graph) {
   return layers;
 }
 
+std::vector<NodeId> all_convolutions(const Graph& graph) {
+  std::vector<NodeId> results;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto form = graph[id].is<node::Contract>() ? match_convolution(graph, id) : std::nullopt;
+    if (form) results.push_back(form->result);
+  }
+  return results;
+}
+
 class Cutter {
  public:
   Cutter(const Graph& graph, const Target& target)
       : graph_(graph),
         target_(target),
         hints_(hints_of(graph.symbols())),
-        homes_(graph, target.kind == DeviceKind::Cpu || suits_channels_last(graph)) {}
+        homes_(graph, target.kind == DeviceKind::Cpu ? all_convolutions(graph) : channels_last_convolutions(graph)) {}
 
   Partition cut() && {
     // An output is written where it is computed, unless its node has another home: then it is a copy.

@@ -69,15 +69,13 @@ int axis_that_walks(const Expr& index) {
   return -1;
 }
 
-/// Follows each convolution's channels through all but other products.
-std::vector<int> channel_axes_of(const Graph& graph) {
+/// Follows channels through all but products.
+std::vector<int> channel_axes_of(const Graph& graph, std::span<const NodeId> sources) {
   std::vector<int> axes(graph.size(), -1);
+  for (const NodeId id : sources) axes[id] = 1;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (node.is<node::Contract>()) {
-      if (const auto form = match_convolution(graph, id)) axes[form->result] = 1;
-      continue;
-    }
+    if (node.is<node::Contract>()) continue;
     const auto* view = node.as<node::View>();
     for (size_t position = 0; position < node.operands.size() && axes[id] < 0; ++position) {
       const int axis = axes[node.operands[position]];
@@ -97,8 +95,8 @@ Shape strides_with_innermost(const Shape& shape, int axis) {
   return strides;
 }
 
-Homes::Homes(const Graph& graph, bool channels_last)
-    : graph_(graph), channel_axes_(channels_last ? channel_axes_of(graph) : std::vector(graph.size(), -1)) {
+Homes::Homes(const Graph& graph, std::span<const NodeId> channels_last)
+    : graph_(graph), channel_axes_(channel_axes_of(graph, channels_last)) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (const auto* input = graph[id].as<node::Input>()) {
       homes_[id] = {{{BufferRef::Kind::Input, input->position}}, graph.inputs()[input->position].strides};

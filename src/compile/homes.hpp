@@ -19,8 +19,8 @@ Shape strides_with_innermost(const Shape& shape, int axis);
 /// Gives stored nodes their memory. Slices and the parts of a concatenation lie inside the whole, and move no data.
 class Homes {
  public:
-  /// With `channels_last`, what comes of a convolution keeps its channels innermost from layer to layer.
-  Homes(const Graph& graph, bool channels_last);
+  /// What comes of the nodes in `channels_last`, up to the next product, keeps its axis 1 innermost.
+  Homes(const Graph& graph, std::span<const NodeId> channels_last);
 
   bool has(NodeId id) const { return homes_.contains(id); }
   /// A node that has none yet gets scratch memory.

@@ -66,7 +66,11 @@ Strided ProductOperand::repack(Plan& plan, bool rows_innermost, int padding) con
   packed = pad(packed, {0, 0, 0}, {0, 0, round_up(packed.extent(2), padding) - packed.extent(2)}, int64_t{0});
 
   const BufferRef buffer = add_scratch(plan, product(packed.shape()) * size_of(dtype()));
-  add_helper(plan, packed, buffer);
+  Value unmerged = packed;  // its own axes show what it transposes
+  while (keeps_order(work, unmerged.node()) &&
+         work[unmerged.node().operands[0]].shape.size() > unmerged.node().shape.size())
+    unmerged.id = unmerged.node().operands[0];
+  add_helper(plan, unmerged, buffer);
 
   Strided strided{buffer, 0, packed.extent(2), 1};
   if (rows_innermost) std::swap(strided.row_stride, strided.column_stride);

@@ -11,10 +11,17 @@ namespace {
 
 using Kind = Domain::Kind;
 
+/// The longest run of about a sector or more into which an axis divides, or 1.
+int64_t transposing_tile(const Expr& extent) {
+  if (extent.constant() && extent.offset() < 64 && extent.offset() % 32 != 0) return extent.offset();
+  int64_t tile = 32;
+  while (tile >= 4 && extent % tile != 0) tile /= 2;
+  return tile >= 4 ? tile : 1;
+}
+
 /// A map that reads along one axis and writes along another walks both in small tiles, so that a block uses whole
 /// sectors on both sides.
 Domain tile_if_transposing(const Region& region) {
-  constexpr int kTile = 32;
   if (region.domain.kind != Kind::Map) return region.domain;
   const TensorSpec& result = region.graph.outputs()[0].spec;
   const Assumptions assume(region.graph.symbols());
@@ -31,15 +38,17 @@ Domain tile_if_transposing(const Region& region) {
   const Expr by_axis = offset.substitute(Index{0, flatten(axis_variables(walked), walked)});
   for (size_t place = 0; place + 1 < order.size(); ++place) {
     if (assume.typical_stride(by_axis, static_cast<int>(place)) != 1) continue;
-    if (walked[place] % kTile != 0 || walked.back() % kTile != 0) break;
-    walked[place] = walked[place] / kTile;
-    walked.back() = walked.back() / kTile;
-    walked.insert(walked.end(), {kTile, kTile});
+    const int64_t down = transposing_tile(walked[place]);
+    const int64_t across = transposing_tile(walked.back());
+    if (down == 1 || across % 8 != 0) break;
+    walked[place] = walked[place] / down;
+    walked.back() = walked.back() / across;
+    walked.insert(walked.end(), {down, across});
     Domain tiled = region.domain;
     const Index digits = unflatten(tiled.variable(Domain::kColumn), walked);
     for (size_t i = 0; i < order.size(); ++i) tiled.index[order[i]] = digits[i];
-    tiled.index[order[place]] = digits[place] * kTile + digits[order.size()];
-    tiled.index[written] = tiled.index[written] * kTile + digits.back();
+    tiled.index[order[place]] = digits[place] * down + digits[order.size()];
+    tiled.index[written] = tiled.index[written] * across + digits.back();
     return tiled;
   }
   return region.domain;
@@ -81,7 +90,7 @@ class RowsLowering final : public Lowering {
 
     KernelWriter::Source source{.name = name_, .headers = {on_gpu ? "burnish/rows.cuh" : "burnish/rows_host.hpp"}};
     if (s.cluster > 1) source.headers.emplace_back("burnish/rows/cluster.cuh");
-    source.definitions = struct_text("Schedule", schedule_members(s)) + "\n" + functor->text();
+    source.definitions = struct_text("Schedule", schedule_members(s, *launch)) + "\n" + functor->text();
     source.call = fmt::format("rows::{}<Schedule>(Op{{arguments}});\n", skeleton(s));
     source.bounds = std::to_string(s.threads);
     const KernelWriter writer(work_.graph, std::array{&work_.body}, {work_.rows(), work_.columns(), work_.store_offset},
@@ -100,15 +109,24 @@ class RowsLowering final : public Lowering {
     return fmt::format("{}{}", work_.domain.kind == Kind::Scan ? "scan_" : "", s.across != 0 ? "across" : "along");
   }
 
-  std::string schedule_members(const RowsSchedule& s) const {
+  std::string schedule_members(const RowsSchedule& s, const Launch& launch) const {
     if (target_.kind == DeviceKind::Cpu) return fmt::format("static constexpr int kLanes = {};\n", s.lanes);
     std::string members = fmt::format("static constexpr int kLanes = {}, kUnroll = {}, kThreads = {}, kTeam = {};\n",
                                       s.lanes, s.unroll, s.threads, s.team);
     if (work_.domain.kind != Kind::Reduce) return members;
     constexpr std::array kKeepNames = {"Nowhere", "Registers", "Shared"};
+    if (s.cluster > 1) members += fmt::format("static constexpr int kRowsAhead = {};\n", rows_ahead(s, launch));
     return members + fmt::format("static constexpr auto kKeep = rows::Keep::{};\nusing Blocks = rows::{};\n",
                                  kKeepNames[s.keep],
                                  s.cluster > 1 ? fmt::format("Cluster<{}>", s.cluster) : "OneBlock");
+  }
+
+  /// A share of the rows that are in flight. Too long a lead is far worse than none, since L2 then drops them unread.
+  int64_t rows_ahead(const RowsSchedule& s, const Launch& launch) const {
+    constexpr int kThreadsAtUsualRegisters = 1280;
+    const int64_t block_bytes = std::max<int64_t>(launch.shared_bytes.evaluate(hints_of(work_.graph.symbols())), 1);
+    const int64_t blocks = std::min<int64_t>(target_.shared_bytes / block_bytes, kThreadsAtUsualRegisters / s.threads);
+    return std::min(blocks * target_.processors * s.ahead / 4, target_.cache_bytes * 5 / 16 / block_bytes) / s.cluster;
   }
 
   /// Settles what follows from the schedule, or finds that it is not legal.

@@ -8,12 +8,13 @@ namespace {
 using Kind = Domain::Kind;
 using Stage = Knob::Stage;
 
-constexpr std::array<std::pair<std::string_view, int RowsSchedule::*>, 7> kFields = {{
+constexpr std::array<std::pair<std::string_view, int RowsSchedule::*>, 8> kFields = {{
     {"across", &RowsSchedule::across},
     {"lanes", &RowsSchedule::lanes},
     {"team", &RowsSchedule::team},
     {"cluster", &RowsSchedule::cluster},
     {"keep", &RowsSchedule::keep},
+    {"ahead", &RowsSchedule::ahead},
     {"threads", &RowsSchedule::threads},
     {"unroll", &RowsSchedule::unroll},
 }};
@@ -152,6 +153,8 @@ class Ranker {
     if (row_bytes / in_shared.cluster > block_bytes) in_shared.team = 512;
     if (row_bytes / in_shared.cluster < block_bytes * 2 / 3)
       in_shared.unroll = 2;  // six blocks fit, given fewer registers
+    // Rows that fill the blocks leave the fewest in flight, and so need the longest lead.
+    if (in_shared.cluster > 1) in_shared.ahead = in_shared.unroll == 4 && in_shared.team == 256 ? 3 : 2;
     if (chunks <= 4 * 512) return {in_registers, in_shared, streamed};
     return {in_shared, streamed};
   }
@@ -191,6 +194,7 @@ std::vector<Knob> rows_knobs(const RowsWork& work, const Target& target) {
   if (kind == Kind::Reduce && target.is_hopper())
     knobs.push_back({"cluster", Stage::Structure, {1, 2, 4, 8, kLargestCluster}});
   if (work.revisits_rows()) knobs.push_back({"keep", Stage::DataMovement, {0, 1, 2}});
+  if (work.revisits_rows() && target.is_hopper()) knobs.push_back({"ahead", Stage::DataMovement, {0, 1, 2, 3, 4}});
   knobs.push_back({"unroll", Stage::DataMovement, {1, 2, 4, 8}});
   knobs.push_back({"threads", Stage::Fine, {64, 128, 256, 512, 1024}});
   return knobs;

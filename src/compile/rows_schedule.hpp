@@ -16,6 +16,7 @@ struct RowsSchedule {
   int keep = Nowhere;
   int threads = 256;  // at least; a larger team has a larger block
   int unroll = 1;
+  int ahead = 0;  // how far a cluster prefetches, in quarters of the rows that are in flight
 
   static RowsSchedule from(const Schedule& schedule);
   Schedule with_knobs(std::span<const Knob> knobs) const;

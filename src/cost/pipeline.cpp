@@ -41,7 +41,8 @@ double estimate_cycles(const PipelinedProduct& product, const Tiling& tiling, co
   const double main_loop = shallow_ring * step * ceil_ratio(product.steps, splits);
 
   const int result_bytes = splits > 1 ? 4 : product.result_bytes;
-  const double epilogue = 300 + rows * columns * result_bytes / (takes_turns ? 32 : 48);
+  const double waits = product.epilogue_loads && splits == 1 ? 1.6 : 1;
+  const double epilogue = 300 + waits * rows * columns * result_bytes / (takes_turns ? 32 : 48);
   const double tile = takes_turns ? std::max(1.07 * main_loop, (main_loop + epilogue) / 2) : main_loop + epilogue;
   const double compute = (std::ceil(tiles / target.processors) - 1) * tile + main_loop + epilogue;
 

@@ -9,6 +9,7 @@ struct PipelinedProduct {
   int64_t batches = 1, m = 1, n = 1;
   int64_t steps = 1;  // along k, of 128 bytes each
   int result_bytes = 2;
+  bool epilogue_loads = false;  // such as a bias
 };
 
 /// How the pipeline cuts it up.

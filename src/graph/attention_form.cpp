@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/ops/reductions.hpp"
+#include "graph/primitives.hpp"
 
 namespace burnish {
 namespace {
@@ -18,14 +19,6 @@ Shape matrix_sizes(const Graph& graph, const Node& contraction) {
   const size_t summed_from = left.size() - kind.summed_axes;
   return {product(left.first(kind.batch_axes)), product(left.first(summed_from).subspan(kind.batch_axes)),
           product(std::span(contraction.shape).subspan(summed_from)), product(left.subspan(summed_from))};
-}
-
-bool keeps_order(const Graph& graph, const Node& node) {
-  if (!node.is<node::View>() || node.operands.size() != 1) return false;
-  const Shape& source = graph[node.operands[0]].shape;
-  return product(source) == product(node.shape) &&
-         flatten(node.as<node::View>()->pieces[0].index, source).recombined() ==
-             flatten(axis_variables(node.shape), node.shape);
 }
 
 bool is_float_cast(const Node& node) {

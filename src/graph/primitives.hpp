@@ -21,6 +21,8 @@ Value view(Value x, Shape shape, Index index);
 Value view(const std::vector<Value>& sources, Shape shape, std::vector<node::View::Piece> pieces);
 
 Value reshape(Value x, Shape shape);
+/// Whether the node is a view that only reshapes.
+bool keeps_order(const Graph& graph, const Node& node);
 /// Axis i of the result is axis order[i] of x.
 Value permute(Value x, const std::vector<int>& order);
 /// A symbolic extent is never taken to be a broadcast 1: it is required to equal the other.

@@ -66,6 +66,14 @@ Value reshape(Value x, Shape shape) {
   return view(x, std::move(shape), std::move(index));
 }
 
+bool keeps_order(const Graph& graph, const Node& node) {
+  if (!node.is<node::View>() || node.operands.size() != 1) return false;
+  const Shape& source = graph[node.operands[0]].shape;
+  return product(source) == product(node.shape) &&
+         flatten(node.as<node::View>()->pieces[0].index, source).recombined() ==
+             flatten(axis_variables(node.shape), node.shape);
+}
+
 Value permute(Value x, const std::vector<int>& order) {
   std::vector<bool> seen(x.rank());
   Shape shape;

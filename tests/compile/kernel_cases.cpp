@@ -106,6 +106,7 @@ const std::vector<std::pair<std::string, Value (*)(Inputs)>> kCases = {
     {"product_symbolic", [](Inputs in) { const Value x = in(bf16, {in.size(50), 128}); const Value w = in(bf16, {96, 128}); return gelu(linear(x, w, in(bf16, {96}))); }},
     {"attention", [](Inputs in) { const Value x = heads(in(bf16, {2, 72, 96})); return matmul(reshape(transpose(attention(x, x, x).output, 1, 2), {144, 96}), in(bf16, {96, 8})); }},
     {"attention_causal", [](Inputs in) { return attended(in, bf16, {2, 25, 300, 16}, {2, 5, 300, 16}, {.is_causal = true}); }},
+    {"attention_causal_in_threes", [](Inputs in) { return attended(in, f16, {1, 66, 440, 8}, {1, 2, 440, 8}, {.is_causal = true}); }},
     {"attention_masked", [](Inputs in) { const Value mask = less(in(f32, {2, 1, 70, 1}) + in(f32, {2, 1, 70, 201}) * 0.3, 1.0); return attended(in, f16, {2, 2, 70, 72}, {2, 2, 201, 72}, {.mask = mask}); }},
     {"attention_biased", [](Inputs in) { return attended(in, bf16, {1, 2, 50, 20}, {1, 2, 390, 20}, {.mask = in(bf16, {2, 50, 390}), .scale = 2.0, .soft_cap = 20}); }},
     {"attention_windowed", [](Inputs in) { const Index at = axis_variables(Shape{600, 600}); const Value lag = iota(in.graph, at[0] - at[1], {600, 600}); return attended(in, bf16, {1, 1, 600, 32}, {1, 1, 600, 32}, {.mask = logical_and(greater_equal(lag, 0), less(lag, 150))}); }},

@@ -39,7 +39,7 @@ class RunningSoftmax {
   f32 totals_[2] = {0, 0};  // of this thread's columns
   f32 factors_[2];          // by which the last block shrank all before it
 
-  BURNISH_INLINE int query(int m) const { return min(m, score_.queries() - 1); }
+  BURNISH_INLINE int query(int m) const { return min(S::kEndsOnTile ? max(m, 0) : m, score_.queries() - 1); }
   BURNISH_INLINE int last_key(int m) const {
     return tile_.is_idle ? -1 : min(score_.last_key(query(m)), score_.keys() - 1);
   }

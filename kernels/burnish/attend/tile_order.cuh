@@ -15,7 +15,8 @@ struct Tile {
 };
 
 /// Deals tiles to the blocks in turn, a batch's together, so that they share its keys in L2. With S::kPairsTiles a
-/// block takes a late tile and then its mirror image, which under a causal mask makes all pieces of work equal.
+/// block takes a late tile and then its mirror image, which under a causal mask makes all pieces of work equal. With
+/// S::kEndsOnTile the warpgroups that are left over stand before the first query, where they meet the fewest keys.
 template <class S, class Score>
 struct QueryOrder {
   const Score& score;
@@ -24,13 +25,14 @@ struct QueryOrder {
   BURNISH_INLINE void for_each(const Visit& visit) const {
     const u32 down = (score.queries() + S::kTileM - 1) / S::kTileM;
     const u32 pieces = S::kPairsTiles ? (down + 1) / 2 : down;
+    const int spare = S::kEndsOnTile ? (down * S::kTileM - score.queries()) / kGroupQueries * kGroupQueries : 0;
 #pragma unroll 1
     for (u32 work = blockIdx.x; work < S::kSplits * score.batches() * pieces; work += gridDim.x) {
-      const u32 early = work % pieces;
+      const int early = work % pieces - down % 2;  // of an odd number, the last tile goes alone
 #pragma unroll 1
-      for (u32 row = down - 1 - early;; row = early) {
-        visit(tile_at(work / pieces, row * S::kTileM));
-        if (!S::kPairsTiles || row == early) break;
+      for (int row = down - 1 - work % pieces;; row = early) {
+        visit(tile_at(work / pieces, row * S::kTileM - spare));
+        if (!S::kPairsTiles || row == early || early < 0) break;
       }
     }
   }

@@ -3,7 +3,7 @@
 //
 //   Result, rows(), columns()
 //   apply<N>(sums, batch, m, n)       N neighbouring results
-//   prefetch(batch, m, n)             of what apply will load
+//   prefetch(batch, m, n, leads)      of what apply will load; of what many rows share, only if `leads`
 //   kPairs, kEven                     whether N may be 2, and whether every tile lies inside the result
 //   outer(batch)                      for TmaWriter: the map's remaining coordinates
 //   address(batch, m, n)              for ThreadWriter, which stores kWriteLanes neighbours at once
@@ -75,14 +75,15 @@ struct Epilogue {
   Writer writer;
   u32 written = 0;
 
-  /// Call before the products, so that finish() does not wait for memory line after line.
+  /// Call before the products, so that finish() does not wait for memory line after line. A prefetch goes straight to
+  /// L2, where requests for one line would queue, so only one warp's first tile `leads`.
   template <int Rows, int Columns>
-  BURNISH_INLINE void prepare(const Tile& tile) const {
+  BURNISH_INLINE void prepare(const Tile& tile, bool leads) const {
     const int lane = threadIdx.x % kWarp;
     BURNISH_UNROLL for (int m = 0; m < Rows; m += 64) {
       BURNISH_UNROLL for (int n = 0; n < Columns; n += 64) {
         op.prefetch(tile.result_batch, min(tile.m + m + lane / 2, op.rows() - 1),
-                    min(tile.n + n + lane % 2 * 32, op.columns() - 1));
+                    min(tile.n + n + lane % 2 * 32, op.columns() - 1), leads && m == 0 && lane < 2);
       }
     }
   }
@@ -92,9 +93,10 @@ struct Epilogue {
   BURNISH_INLINE void finish(const f32* sums, const Tile& tile, Staging (&ring)[Depth]) {
     const int row = threadIdx.x % kWarp / 4;
     const int column = threadIdx.x % 4 * 2;
-    BURNISH_UNROLL for (int block = 0; block < Rows / 64; ++block) {
-      const int m = tile.m + block * 64;
-      BURNISH_UNROLL for (int line = 0; line < Columns; line += kPerLine<Result>) {
+    // In this order, what the blocks share of a line's columns is soon done with.
+    BURNISH_UNROLL for (int line = 0; line < Columns; line += kPerLine<Result>) {
+      BURNISH_UNROLL for (int block = 0; block < Rows / 64; ++block) {
+        const int m = tile.m + block * 64;
         if (!Op::kEven && (m >= op.rows() || tile.n + line >= op.columns())) continue;
         Staging& staging = ring[written++ % Depth];
         writer.template wait<Depth - 1>();

@@ -78,6 +78,7 @@ BURNISH_INLINE void along(const Op& op) {
   auto state = op.template start<S::kLanes>();
   for_each_pass<Op::kFolds>([&]<int P>(Pass<P> pass) {
     share.template sweep<P == 0>([&](const auto& chunk, Index column) { op.fold(pass, state, chunk, row, column); });
+    if constexpr (P == Op::kFolds - 1) team.blocks.template prefetch<S>(op, row);
     op.merge(pass, state, team);
   });
 

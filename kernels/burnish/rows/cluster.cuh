@@ -26,6 +26,19 @@ class Cluster {
 
   BURNISH_INLINE int rank() const { return blockIdx.x % Count; }
 
+  /// Has the copy engine bring this block's share of a later row into L2, so that memory does not idle while clusters
+  /// merge and compute.
+  template <class S, class Op>
+  BURNISH_INLINE void prefetch(const Op& op, typename Op::Index row) const {
+    if constexpr (S::kRowsAhead > 0 && requires { op.row_start(row); }) {
+      row += S::kRowsAhead;
+      if (threadIdx.x != 0 || row >= op.rows() || op.columns() < 64 * Count) return;
+      const u32 bytes = (op.columns() * sizeof(*op.row_start(row)) - 16) / Count / 16 * 16;
+      const u64 start = (reinterpret_cast<u64>(op.row_start(row)) + 15) / 16 * 16 + rank() * bytes;
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
+    }
+  }
+
   /// Each block sends its value to all. A barrier of the whole cluster would first wait for every store in flight.
   template <int Slot, class T, class Fold>
   BURNISH_INLINE T merge(T value, Fold fold) {

@@ -25,6 +25,8 @@ BURNISH_INLINE T fold_warp(T value, Fold fold) {
 struct OneBlock {
   static constexpr int kBlocks = 1;
   BURNISH_INLINE int rank() const { return 0; }
+  template <class S, class Op>
+  BURNISH_INLINE void prefetch(const Op&, typename Op::Index) const {}
   template <int Slot, class T, class Fold>
   BURNISH_INLINE T merge(T value, Fold) {
     return value;

@@ -178,6 +178,8 @@ class ContractLowering final : public Lowering {
                      assume.hint(product_.steps()), size_of(result)};
     traits_.threads_store =
         !product_.place({BufferRef::Kind::Output, 0}, product_.store_offset).map(result, target_, assume);
+    const Body epilogue(region.graph, region.graph.outputs()[0].node, region.domain, region.domain.index);
+    traits_.sizes.epilogue_loads = !epilogue.all(Instruction::Kind::Load).empty();
     traits_.pieces = product_.pieces();
     for (int side = 0; side < 2; ++side) {
       traits_.in_place[side] =

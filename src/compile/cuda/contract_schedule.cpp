@@ -27,10 +27,12 @@ std::optional<ContractSchedule> ContractSchedule::from(const Schedule& schedule,
   for (int side = 0; side < 2; ++side) s.gathers[side] = !traits.in_place[side] && schedule.at(kGatherKnobs[side]) != 0;
   const Tiling& t = s.tiling;
 
-  // A consumer has 232 registers a thread, or 192 beside a producer that gathers. Storing its own results takes
-  // some 40.
-  const bool is_short_of_registers = s.gathers[0] || s.gathers[1] || (traits.threads_store && t.splits == 1);
   const int consumer_rows = t.takes_turns ? t.tile_m : t.tile_m / 2;
+  // A consumer has 232 registers a thread, or 192 beside a producer that gathers. Storing its own results takes
+  // some 40, and so does what the epilogue loads once for two blocks of rows.
+  const bool is_short_of_registers =
+      s.gathers[0] || s.gathers[1] ||
+      (t.splits == 1 && (traits.threads_store || (traits.sizes.epilogue_loads && consumer_rows > 64)));
   const int sums = consumer_rows * t.tile_n / 128 * std::min(traits.pieces, 2);
   if (consumer_rows % 64 != 0 || sums > (is_short_of_registers ? 128 : 192)) return std::nullopt;
   // Blocks that differ in m share b, and only a copy can be multicast.

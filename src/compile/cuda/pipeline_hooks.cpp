@@ -67,11 +67,13 @@ std::string extent_members(const ProductOperand& operand) {
 std::string prefetch_member(const Body& body, const ResultPlace& place) {
   std::string statements;
   for (const int id : body.all(Instruction::Kind::Load)) {
-    if (body[id].mask.empty() && body[id].needs.empty() && !getenv("NOPF"))
-      statements +=
-          fmt::format("contract::prefetch(in{} + ({}));\n", body[id].input, index_text(body[id].expr, place.names()));
+    const Instruction& load = body[id];
+    if (!load.mask.empty() || !load.needs.empty() || !load.depends_on(place.n_variable)) continue;
+    statements +=
+        fmt::format("{}contract::prefetch(in{} + ({}));\n", load.depends_on(place.m_variable) ? "" : "if (leads) ",
+                    load.input, index_text(load.expr, place.names()));
   }
-  return member_text("", "void prefetch(Index batch, Index m, Index n)", statements);
+  return member_text("", "void prefetch(Index batch, Index m, Index n, bool leads)", statements);
 }
 
 }  // namespace

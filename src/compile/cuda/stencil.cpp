@@ -174,7 +174,7 @@ std::unique_ptr<Lowering> make_stencil_lowering(const Region& region, const Targ
   // Rows would load the filters of neighbouring channels one by one.
   const bool has_filters = std::ranges::any_of(work.body.all(Instruction::Kind::Load), [&](int id) {
     const Instruction& load = work.body[id];
-    return load.depends_on(Domain::kColumn) && assume.typical_stride(load.expr, Domain::kRow) > 1 && !getenv("NOSTEN");
+    return load.depends_on(Domain::kColumn) && assume.typical_stride(load.expr, Domain::kRow) > 1;
   });
   for (const bool across : {false, true}) {
     const auto functor = RowsFunctor::make(work, {across, std::max((across ? 8 : 16) / work.element_bytes, 1)}, assume);

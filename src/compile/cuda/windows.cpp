@@ -23,6 +23,16 @@ Expr all_taps(const ConvolutionForm& form) {
   return taps;
 }
 
+int64_t plane_of(const Graph& graph, const ConvolutionForm& form) {
+  return product(std::span(graph[form.result].shape).subspan(2)).offset();
+}
+
+/// Whether the planes are small for so many channels.
+bool is_compact(const Graph& graph, const ConvolutionForm& form) {
+  const int side = std::min(form.channels, form.filters) >= 128 ? 64 : 32;
+  return plane_of(graph, form) <= int64_t{side} * side;
+}
+
 /// Innermost first.
 std::vector<TensorMap::Windows> windows_of(const Graph& graph, const ConvolutionForm& form) {
   std::vector<TensorMap::Windows> windows;
@@ -86,26 +96,29 @@ bool suits_copied_windows(const Graph& region) {
   constexpr int64_t kSmallPlane = 100, kDeep = 128;
   const auto contraction = ProductWork::contraction_of(region);
   const auto form = copied_windows(region, contraction);
-  if (!form || getenv("NOWIN")) return false;
+  if (!form) return false;
   const TensorSpec& result = region.outputs()[0].spec;
   const Shape& sums = region[form->result].shape;
   if (result.shape != sums) return false;  // more than maps follow
-  Assumptions assume(region.symbols());
-  const bool stays_channels_last = result.strides[kChannelAxis] == 1 && image_in_place(region, *form, assume);
-  return stays_channels_last ||
-         (product(std::span(sums).subspan(2)).offset() <= kSmallPlane && form->channels >= kDeep);
+  if (result.strides[kChannelAxis] == 1) return is_compact(region, *form);
+  return plane_of(region, *form) <= kSmallPlane && form->channels >= kDeep;
 }
 
-bool suits_channels_last(const Graph& model) {
-  constexpr int kFewest = 5;
+std::vector<NodeId> channels_last_convolutions(const Graph& model) {
+  constexpr size_t kFewest = 4;
   const std::vector<bool> live = model.live_nodes();
-  int suited = 0;
-  int others = 0;
+  std::vector<NodeId> results;
+  size_t others = 0;
   for (NodeId id = 0; id < model.size(); ++id) {
-    if (live[id] && model[id].is<node::Contract>() && match_convolution(model, id))
-      ++(copied_windows(model, id) ? suited : others);
+    const auto form = live[id] && model[id].is<node::Contract>() ? match_convolution(model, id) : std::nullopt;
+    if (!form || !is_compact(model, *form)) continue;
+    if (copied_windows(model, id)) {
+      results.push_back(form->result);
+    } else {
+      ++others;
+    }
   }
-  return suited >= kFewest && suited >= 2 * others && !getenv("NOCL");
+  return results.size() >= std::max(kFewest, 2 * others) ? results : std::vector<NodeId>();
 }
 
 Value by_tap(Value operand, const ConvolutionForm& form) {
@@ -124,7 +137,8 @@ TensorMap window_map(Plan& plan, const Graph& region, const ConvolutionForm& for
   if (!home) {
     home = {{add_scratch(plan, product(image.shape) * size)}, strides_with_innermost(image.shape, kChannelAxis)};
     Graph work = region;
-    add_helper(plan, {&work, form.input}, home->address.buffer, home->strides);
+    const Shape flat = {image.shape[0], form.channels, product(std::span(image.shape).subspan(2))};
+    add_helper(plan, permute(reshape({&work, form.input}, flat), {0, 2, 1}), home->address.buffer);
   }
   TensorMap map{.base = home->address,
                 .dtype = image.dtype,

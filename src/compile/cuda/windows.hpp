@@ -13,8 +13,9 @@ std::optional<ConvolutionForm> copied_windows(const Graph& graph, NodeId contrac
 /// Whether a region's convolution is better off on Contract than on Convolve.
 bool suits_copied_windows(const Graph& region);
 
-/// Whether a model is made mostly of such convolutions, and has enough to pay for turning its images channels-last.
-bool suits_channels_last(const Graph& model);
+/// The results of the convolutions that should have their channels innermost. Convolve is quicker on large planes of
+/// few channels, and a model must have enough of the others to pay for turning its images.
+std::vector<NodeId> channels_last_convolutions(const Graph& model);
 
 /// Turns the k of an operand, (batch, rows, channels x taps), into taps x channels, the channels padded to whole lines.
 Value by_tap(Value operand, const ConvolutionForm& form);

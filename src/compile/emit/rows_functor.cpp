@@ -46,6 +46,17 @@ LaneModel lanes_of(const RowsWork& work, const RowsFunctor::Options& options, As
   return lanes;
 }
 
+/// For a skeleton that prefetches rows. Empty unless there are several passes, and the largest input's columns are
+/// neighbours.
+std::string address_member(const RowsWork& work) {
+  if (!work.revisits_rows() || work.main_load < 0) return "";
+  const Instruction& load = work.body[work.main_load];
+  const Expr start = load.expr - work.domain.variable(Domain::kColumn);
+  if (!load.mask.empty() || !load.needs.empty() || start.uses_variable(Domain::kColumn)) return "";
+  return member_text("", "auto row_start(Index row)",
+                     fmt::format("return in{} + ({});", load.input, index_text(start, names())));
+}
+
 }  // namespace
 
 RowsWork::RowsWork(const Graph& region_graph, Domain loops)
@@ -161,6 +172,7 @@ std::string RowsFunctor::text() const {
     members +=
         member_text("", "Index head(Index row)", fmt::format("return {};", index_text(-skew_ % lanes_, names())));
 
+  members += address_member(work_);
   members += "\ntemplate <int N>\n" + struct_text("Chunk", printer_.chunk_members(fetched_));
   // Past an exception a lane's own address is wrong, and may lie outside the tensor. That chunk is never used.
   const bool reads_by_lane = std::ranges::any_of(fetched_, [&](int id) { return printer_.is_per_lane(id); });

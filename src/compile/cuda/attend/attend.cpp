@@ -188,9 +188,9 @@ class AttendEmitter {
         "Schedule",
         fmt::format("using Element = {};\nstatic constexpr int kTileM = {}, kTileN = {}, kFeatures = {}, kWidth = {};\n"
                     "static constexpr int kSplits = {}, kStages = {}, kStagingDepth = {}, kSharedBytes = {};\n"
-                    "static constexpr bool kTakeTurns = {}, kPairsTiles = {};\n",
+                    "static constexpr bool kTakeTurns = {}, kPairsTiles = {}, kEndsOnTile = {};\n",
                     type_name(work_.q.dtype()), s_.tile_m, s_.tile_n, traits_.features, traits_.width, s_.splits,
-                    s_.stages, s_.staging, s_.shared_bytes, s_.takes_turns, s_.pairs_tiles));
+                    s_.stages, s_.staging, s_.shared_bytes, s_.takes_turns, s_.pairs_tiles, s_.ends_on_tile));
   }
 
   const AttendWork& work_;
@@ -242,7 +242,7 @@ std::vector<AttentionForm> fused_attentions(const Graph& graph, const Target& ta
   if (target.kind != DeviceKind::Cuda) return {};
   std::vector<AttentionForm> forms = match_attentions(graph);
   std::erase_if(forms, [&](const AttentionForm& form) {
-    const int widest = target.shared_bytes > (192 << 10) ? 256 : 128;
+    const int widest = target.is_hopper() ? 256 : 128;
     const auto fits = [&](const Expr& size) { return size.constant() && size.offset() > 0 && size.offset() <= widest; };
     const DType dtype = graph[graph[form.scores].operands[0]].dtype;
     return !is_half(dtype) || graph[graph[form.output].operands[0]].dtype != dtype || !fits(form.features) ||

@@ -5,7 +5,8 @@
 
 namespace burnish {
 
-/// The attentions that run as one kernel each: on a GPU, in halves, with heads that fit its shared memory.
+/// The attentions that run as one kernel each: on a GPU, in halves, with heads of at most 256 features on
+/// Hopper and 128 elsewhere.
 std::vector<AttentionForm> fused_attentions(const Graph& graph, const Target& target);
 
 /// Null unless the region holds one of those.

@@ -9,22 +9,36 @@ namespace {
 
 int64_t tiles_over(int64_t extent, int64_t tile) { return (extent + tile - 1) / tile; }
 
+/// The blocks of keys that a piece of work meets: on average if tiles go in pairs, and otherwise at most.
+double blocks_of_piece(const AttendSchedule& s, const AttendTraits& traits) {
+  const int64_t down = tiles_over(traits.queries, s.tile_m);
+  if (!s.pairs_tiles)
+    return static_cast<double>(tiles_over(std::min(traits.keys, traits.most_seen + s.tile_m - 1), s.tile_n));
+  const int64_t last_end = s.ends_on_tile ? traits.queries : down * s.tile_m;
+  int64_t blocks = 0;
+  for (int64_t end = last_end; end > 0; end -= s.tile_m)
+    blocks += tiles_over(std::clamp<int64_t>(traits.most_seen + end - traits.queries, 1, traits.keys), s.tile_n);
+  return static_cast<double>(blocks) / static_cast<double>(tiles_over(down, 2));
+}
+
 /// Good for ranking schedules against each other, not as a prediction.
 double attend_cycles(const AttendSchedule& s, const AttendTraits& traits, const Target& target) {
-  constexpr double kBlockCycles = 150, kTileCycles = 2500, kSecondLaunchCycles = 4000, kBytesFromMemory = 1700;
+  constexpr double kBlockCycles = 100, kSecondLaunchCycles = 4000, kBytesFromMemory = 1700;
+  // For each key: what a softmax takes of the multiprocessor, and how long one warpgroup is at it.
+  constexpr double kSoftmaxCycles = 6.2, kSoftmaxLatency = 12.7, kHookCycles = 6;
   const int64_t down = tiles_over(traits.queries, s.tile_m);
   const int64_t pieces = traits.batches * s.splits * (s.pairs_tiles ? tiles_over(down, 2) : down);
-  const auto seen = static_cast<double>(std::min(traits.keys, traits.most_seen + s.tile_m - 1));
-  // The diagonal crosses both tiles of a pair.
-  const double blocks = std::ceil(std::ceil((seen + (s.pairs_tiles ? s.tile_m : 0)) / s.tile_n) / s.splits);
 
   const double products = s.tile_n * (traits.features + traits.width) / 32.0;
-  const double softmax = s.tile_n * (traits.has_hook ? 8 : 4.5);
+  const double hook = traits.has_hook ? kHookCycles : 0;
   const auto sharers = static_cast<double>(down) / static_cast<double>(std::min<int64_t>(pieces, target.processors));
   const double loads = s.tile_n * (traits.features + traits.width) * 2 / std::min(56.0, kBytesFromMemory * sharers);
   const int groups = s.tile_m / 64;
-  const double block = std::max({groups * std::max(products, softmax), products + softmax, loads}) + kBlockCycles;
-  const double piece = blocks * block + kTileCycles * (s.pairs_tiles ? 2 : 1);
+  const double block = kBlockCycles + std::max({groups * std::max(1.25 * products, s.tile_n * (kSoftmaxCycles + hook)),
+                                                products + s.tile_n * (kSoftmaxLatency + hook), loads});
+  const double tile = (groups == 3 ? 3500 : 1400) + (traits.is_causal ? 900 : 0);  // to start and to finish
+  const double blocks = blocks_of_piece(s, traits);
+  const double piece = (s.splits > 1 ? std::ceil(blocks / s.splits) : blocks) * block + tile * (s.pairs_tiles ? 2 : 1);
   const auto parts = static_cast<double>(s.splits * traits.batches * traits.queries * traits.width);
   return static_cast<double>(tiles_over(pieces, target.processors)) * piece +
          (s.splits > 1 ? kSecondLaunchCycles + 8 * parts / kBytesFromMemory : 0);
@@ -42,6 +56,8 @@ std::optional<AttendSchedule> AttendSchedule::from(const Schedule& schedule, con
   if (held > spare || (s.takes_turns && s.tile_m == 64)) return std::nullopt;
   s.pairs_tiles =
       traits.is_causal && traits.batches * tiles_over(traits.queries, s.tile_m) * s.splits > target.processors;
+
+  s.ends_on_tile = traits.is_causal && s.tile_m == 192;
 
   constexpr int kBarrierBytes = 256;
   const auto feature_steps = static_cast<int>(tiles_over(traits.features, 64));

@@ -19,6 +19,7 @@ struct AttendSchedule {
   int splits = 1;
   bool takes_turns = true;
   bool pairs_tiles = false;
+  bool ends_on_tile = false;
   int stages = 2, staging = 1;
   int shared_bytes = 0;
 
