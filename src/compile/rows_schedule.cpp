@@ -153,8 +153,7 @@ class Ranker {
     if (row_bytes / in_shared.cluster > block_bytes) in_shared.team = 512;
     if (row_bytes / in_shared.cluster < block_bytes * 2 / 3)
       in_shared.unroll = 2;  // six blocks fit, given fewer registers
-    // Rows that fill the blocks leave the fewest in flight, and so need the longest lead.
-    if (in_shared.cluster > 1) in_shared.ahead = in_shared.unroll == 4 && in_shared.team == 256 ? 3 : 2;
+    if (in_shared.cluster > 1) in_shared.ahead = 3;
     if (chunks <= 4 * 512) return {in_registers, in_shared, streamed};
     return {in_shared, streamed};
   }
