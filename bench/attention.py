@@ -98,7 +98,7 @@ def race(case: Case) -> dict[str, float]:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    with ProcessPoolExecutor(min(12, len(os.sched_getaffinity(0))), multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(min(16, len(os.sched_getaffinity(0))), multiprocessing.get_context("spawn")) as pool:
         errors = dict(zip(PREFILL + OTHERS, pool.map(error_beside_eager, PREFILL + OTHERS), strict=True))
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}: batch x heads x queries x keys x features")
     for cases in [PREFILL, OTHERS]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -62,7 +63,8 @@ class Errors:
             agrees = (own == eager) | (own.isnan() & eager.isnan())
             own_error = (own - reference).masked_fill_(agrees & ~eager.isfinite(), 0).nan_to_num_(math.inf, math.inf)
             values = [own_error, (eager - reference).nan_to_num_(0, 0, 0), reference.nan_to_num(0, 0, 0)]
-            norms = torch.stack([torch.linalg.vector_norm(each, order) for order in [math.inf, 2] for each in values])
+            norm = functools.partial(torch.linalg.vector_norm, dtype=torch.float64)  # squares may overflow float32
+            norms = torch.stack([norm(each, order) for order in [math.inf, 2] for each in values])
             least, greatest, *found = torch.cat([torch.stack(values[2].aminmax()), norms]).tolist()
             self._largest = self._largest.maximum(torch.tensor(found[:3], dtype=torch.float64))
             self._squares += torch.tensor(found[3:], dtype=torch.float64) ** 2

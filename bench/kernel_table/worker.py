@@ -190,7 +190,11 @@ class Bench:
 
     def _count_work(self, row: Row) -> None:
         problem = self._problems[row.file, row.dtype]
-        model, inputs = problem.model("meta", training=self._settings.training), problem.inputs("meta")
+        try:
+            model = problem.model("meta", training=self._settings.training)
+        except RuntimeError:  # it reads values as it is built
+            model = problem.model("cpu", training=self._settings.training).to("meta")
+        inputs = problem.inputs("meta")
         with FlopCounterMode(display=False) as counter:
             outputs = model(*inputs)
         counts = counter.get_flop_counts().get("Global", {})

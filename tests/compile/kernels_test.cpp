@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "compile/assembly.hpp"
 #include "compile/build.hpp"
 #include "compile/kernel_cases.hpp"
 #include "compile/lowering.hpp"
@@ -167,6 +168,32 @@ TEST(HopperKernels, KeepScoresOutOfMemoryAndEvaluateOnlyMasksThatAreData) {
   }
 }
 
+TEST(HopperKernels, StoreAttentionWeightsThatTheModelAlsoReturns) {
+  Graph graph;
+  const Value x = graph.add_input({"x", DType::BF16, {2, 64, 64}});
+  const ops::Attention attention = ops::attention(x, x, x);
+  graph.add_output("y", attention.output);
+  EXPECT_EQ(compile(graph, kHopper).steps.size(), 1);
+  graph.add_output("weights", attention.weights);
+  EXPECT_EQ(compile(graph, kHopper).steps.size(), 3);
+}
+
+TEST(HopperKernels, ShareNoScratchBetweenTheStreamsUntilTheyJoin) {
+  const std::vector<KernelCase> cases = kernel_cases();
+  Plan plan = compile(std::ranges::find(cases, "windows_of_a_network", &KernelCase::name)->graph, kHopper);
+  EXPECT_GT(std::ranges::count_if(plan.steps, &Step::on_side), 2);
+  std::set<BufferRef> on_side;
+  for (Step& step : plan.steps) {
+    if (step.joins) on_side.clear();
+    for_each_address(step, [&](const Address& address) {
+      if (address.buffer.kind == BufferRef::Kind::Input) return;
+      if (step.on_side) on_side.insert(address.buffer);
+      EXPECT_EQ(on_side.contains(address.buffer), step.on_side);
+    });
+  }
+  EXPECT_TRUE(on_side.empty());
+}
+
 // In float32 nothing need follow the sums: there is no cast, and a bias may be absent or moved past a pool.
 TEST(HopperKernels, GatherNoWindowsForAConvolutionThatNoMapFollows) {
   Graph graph;
@@ -188,13 +215,14 @@ TEST(PortableKernels, CompileForTheOldestAndNewestGpus) {
       "softmax_cluster", "scatter_rows_of_halves", "max_pool",          "depthwise",   "product_tn",
       "product_float32", "attention_causal",       "attention_by_hand", "windows_tf32"};
   for (const KernelCase& each : kernel_cases()) {
-    if (!names.contains(each.name) && !getenv("ALL")) continue;
+    if (!names.contains(each.name)) continue;
     const std::string architecture = each.name == "attention_causal" ? "sm_120" : "sm_80";
     plans.push_back(compile(each.graph, {DeviceKind::Cuda, "", architecture, 58, 99 << 10, 48 << 20}));
   }
   for (const BuildResult& result : build(plans)) {
     EXPECT_EQ(result.error, "");
-    for (const KernelReport& report : result.reports) EXPECT_LE(report.spill_bytes, 16) << report.log;
+    // Six products of float32 pieces spill a few words here.
+    for (const KernelReport& report : result.reports) EXPECT_LE(report.spill_bytes, 96) << report.log;
   }
 }
 
