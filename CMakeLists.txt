@@ -16,6 +16,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# The wheel holds three programs made of the same layers, and each keeps only what it calls.
+add_compile_options(-ffunction-sections -fdata-sections)
 
 find_program(CCACHE ccache)
 if(CCACHE)
