@@ -138,31 +138,8 @@ void BoundPlan::set_bases(Device& device, const Buffers& buffers, Stream stream)
   fault_flag_ = as_bytes(device.fault_flag());
 }
 
-const Replay* BoundPlan::replay_for_bases(Device& device) {
-  constexpr size_t kMostHabits = 8;
-  constexpr int kRunsBeforeCapture = 4;  // a capture costs about as much as so many runs
-  auto habit = std::ranges::find(habits_, bases_, &Habit::bases);
-  if (habit == habits_.end()) {
-    habit = habits_.size() < kMostHabits ? habits_.emplace(habits_.end()) : std::prev(habits_.end());
-    habit->bases = bases_;
-    habit->runs = 0;
-    habit->replay = nullptr;
-  }
-  habits_.splice(habits_.begin(), habits_, habit);
-  if (!habit->replay && ++habit->runs > kRunsBeforeCapture)
-    habit->replay = device.capture([&](Stream stream) { run_steps(device, nullptr, stream); });
-  return habit->replay ? &habit->replay : nullptr;
-}
-
 void BoundPlan::run(Device& device, const Buffers& buffers, Stream stream) {
-  constexpr size_t kStepsWorthAGraph = 8;
   set_bases(device, buffers, stream);
-  const bool may_replay = steps_.size() >= kStepsWorthAGraph && device.can_replay_on(stream);
-  if (const Replay* replay = may_replay ? replay_for_bases(device) : nullptr) return (*replay)(stream);
-  run_steps(device, buffers.packed_weights, stream);
-}
-
-void BoundPlan::run_steps(Device& device, PackedWeights* packed_weights, Stream stream) {
   Stream current = stream;
   const Overloaded run_step = {[&](Turn turn) {
                                  if (turn == Turn::Join) return device.join(stream);
@@ -181,7 +158,7 @@ void BoundPlan::run_steps(Device& device, PackedWeights* packed_weights, Stream 
                                },
                                [&](BoundProduct& step) {
                                  step.product->run({step.left.get(), step.right.get(), step.result.get(), workspace_,
-                                                    step.right_is_weight ? packed_weights : nullptr});
+                                                    step.right_is_weight ? buffers.packed_weights : nullptr});
                                }};
   for (auto& step : steps_) std::visit(run_step, step);
 }

@@ -55,23 +55,11 @@ class BoundPlan {
   /// To the side stream, back from it, or a wait for it.
   enum class Turn : uint8_t { Fork, Return, Join };
 
-  using Bases = std::array<std::vector<std::byte*>, 4>;  // by BufferRef::Kind
-
-  /// Buffers that the plan has run on. Callers' allocators tend to go round a few.
-  struct Habit {
-    Bases bases;
-    int runs = 0;
-    Replay replay;
-  };
-
   Place place_of(const Address& address) const;
   void add_step(const Launch& launch);
   void add_step(const HostContraction& product);
   bool needs_copy(size_t input, const void* data) const { return input_bytes_[input] > 0 && !is_aligned(data); }
   void set_bases(Device& device, const Buffers& buffers, Stream stream);
-  void run_steps(Device& device, PackedWeights* packed_weights, Stream stream);
-  /// Null unless these buffers have come often enough to be worth a graph.
-  const Replay* replay_for_bases(Device& device);
   std::vector<std::byte*>& bases_of(BufferRef::Kind kind) { return bases_[static_cast<size_t>(kind)]; }
 
   const Plan& plan_;
@@ -84,8 +72,7 @@ class BoundPlan {
   int64_t scratch_bytes_ = 0;  // copies of inputs follow
   std::vector<std::variant<BoundLaunch, BoundProduct, Turn>> steps_;
 
-  Bases bases_;
-  std::list<Habit> habits_;  // the latest first
+  std::array<std::vector<std::byte*>, 4> bases_;  // by BufferRef::Kind
   std::byte* workspace_ = nullptr;
   std::byte* fault_flag_ = nullptr;
 };

@@ -196,7 +196,7 @@ class CudaDevice final : public Device {
   }
 
   Replay capture(std::function<void(Stream)> work) override {
-    const SetupScope scope(context_);
+    const ContextScope scope(context_);
     const std::shared_ptr<void> stream = create_stream();
     check(cuda().cuStreamBeginCapture(stream_of(stream.get()), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a capture");
     std::exception_ptr failure;
@@ -217,11 +217,6 @@ class CudaDevice final : public Device {
       const ContextScope replaying(context);
       check(cuda().cuGraphLaunch(ready.get(), stream_of(on)), "replay a graph");
     };
-  }
-
-  bool can_replay_on(Stream stream) const override {
-    const ContextScope scope(context_);
-    return !is_capturing(stream);
   }
 
   Stream fork(Stream stream) override {

@@ -110,8 +110,6 @@ class Device {
 
   // The rest is for the executor.
 
-  /// Whether a Replay would be quicker than its launches: on a GPU, unless the caller is capturing that stream.
-  virtual bool can_replay_on(Stream /*stream*/) const { return false; }
   /// A side stream, which waits for what is now on `stream`. Each thread has its own.
   virtual Stream fork(Stream stream) { return stream; }
   /// Makes `stream` wait for what is now on the side stream.

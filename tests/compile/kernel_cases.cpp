@@ -111,6 +111,7 @@ const std::vector<std::pair<std::string, Value (*)(Inputs)>> kCases = {
     {"attention_biased", [](Inputs in) { return attended(in, bf16, {1, 2, 50, 20}, {1, 2, 390, 20}, {.mask = in(bf16, {2, 50, 390}), .scale = 2.0, .soft_cap = 20}); }},
     {"attention_windowed", [](Inputs in) { const Index at = axis_variables(Shape{600, 600}); const Value lag = iota(in.graph, at[0] - at[1], {600, 600}); return attended(in, bf16, {1, 1, 600, 32}, {1, 1, 600, 32}, {.mask = logical_and(greater_equal(lag, 0), less(lag, 150))}); }},
     {"attention_decoding", [](Inputs in) { return attended(in, bf16, {2, 8, 1, 128}, {2, 2, in.size(3000), 128}, {.scale = 0.5}); }},
+    {"attention_of_padding", [](Inputs in) { const Value bias = where(less(in(f32, {40, 1}), 0.0), full_like(in(f32, {40, 1}), -1e30), 0.0); const Expr features = in.size(24); return attended(in, bf16, {1, 1, 40, features}, {1, 1, 520, features}, {.mask = bias}); }},
     {"attention_by_hand", [](Inputs in) { const Value q = transpose(in(f16, {3, 256, 40}), 1, 2); const Value scores = matmul(q, in(f16, {3, 256, 136})) * 0.1; return matmul(softmax(scores, -1), transpose(in(f16, {3, 200, 136}), 1, 2)); }},
     {"convolution", [](Inputs in) { const Value x = in(bf16, {2, 8, 12, 12}); const Value w = in(bf16, {24, 8, 3, 3}); return relu(convolution(x, w, in(bf16, {24}), {{kSame, kSame}})); }},
     {"convolution_tf32", [](Inputs in) { const Value x = in(f32, {2, 6, 31}); return convolution(x, in(f32, {10, 3, 5}), {}, {{Slide{}}, 2, true}); }},

@@ -160,6 +160,7 @@ TEST(HopperKernels, KeepScoresOutOfMemoryAndEvaluateOnlyMasksThatAreData) {
                                                     {"attention_decoding", "int queries() const { return 4; }"},
                                                     {"attention_by_hand", "kIsScaling = true"},
                                                     {"attention_masked", "kIsScaling = false"},
+                                                    {"attention_of_padding", "f32* weight("},
                                                     {"attention_biased", "kIsScaling = false"}};
   const std::vector<KernelCase> cases = kernel_cases();
   for (const auto& [name, hook] : hooks) {

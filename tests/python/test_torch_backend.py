@@ -230,20 +230,6 @@ def test_a_cuda_graph_captures_a_call_on_its_stream(gpu):
     torch.testing.assert_close(result, function(x, weight), rtol=1e-4, atol=1e-5)
 
 
-def test_a_long_plan_that_is_replayed_sees_new_values(gpu):
-    def function(x, weight):
-        for _ in range(10):
-            x = (x @ weight).tanh()
-        return x
-
-    fast = compiled(function)
-    x, weight = torch.empty(2, 64, 64, device=gpu)
-    for _ in range(12):
-        x.normal_()
-        weight.normal_(std=0.1)
-        torch.testing.assert_close(fast(x, weight), function(x, weight), rtol=1e-3, atol=1e-4)
-
-
 def test_another_gpu_goes_to_inductor_with_one_warning(monkeypatch):
     monkeypatch.setattr(backend, "_foreign_gpu", lambda _: "Tesla T4")
     graphs = []

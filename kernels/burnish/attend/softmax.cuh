@@ -6,7 +6,7 @@
 //   kIsScaling, kScale            whether, for the keys that it sees, a score is just the product times kScale
 //   apply<N>(sums, batch, m, n)   otherwise, N neighbouring scores. kPairs says whether N may be 2
 //   kZeroesBlindRows              whether a query that sees no key gives zeros, not NaN
-//   log_total(batch, m)           for split keys: where to leave the logarithm of a part's sum
+//   weight(batch, m)              for split keys: where to leave a part's peak, and then its total
 #pragma once
 
 #include <burnish/attend/tile_order.cuh>
@@ -110,9 +110,11 @@ class RunningSoftmax {
       const f32 total = rows::fold_warp<1, kThreadsPerRow>(totals_[row], [](f32 a, f32 b) { return a + b; });
       factors_[row] = total == 0 && (Score::kZeroesBlindRows || S::kSplits > 1) ? 0 : quick::reciprocal(total);
       if constexpr (S::kSplits > 1) {
-        if (m_ + 8 * row < score_.queries() && threadIdx.x % kThreadsPerRow == 0)
-          *score_.log_total(tile_.result_batch, m_ + 8 * row) =
-              peaks_[row] * (Score::kIsScaling ? quick::kLn2 : 1) + __logf(total);
+        // They are kept apart, since a peak of -1e9, from a mask, would swallow the total's logarithm.
+        const f32 peak = peaks_[row] * (Score::kIsScaling ? quick::kLn2 : 1);
+        const int place = threadIdx.x % kThreadsPerRow;
+        if (m_ + 8 * row < score_.queries() && place < 2)
+          score_.weight(tile_.result_batch, m_ + 8 * row)[place] = place == 0 ? peak : total;
       }
     }
     BURNISH_UNROLL for (int i = 0; i < N; ++i) sums[i] *= factors_[row_of(i)];

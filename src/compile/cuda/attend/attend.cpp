@@ -7,6 +7,7 @@
 #include "compile/cuda/attend/schedule.hpp"
 #include "compile/cuda/attend/score_form.hpp"
 #include "compile/cuda/pipeline_hooks.hpp"
+#include "graph/ops/elementwise.hpp"
 #include "graph/ops/reductions.hpp"
 
 namespace burnish {
@@ -94,10 +95,12 @@ class AttendEmitter {
     const AttentionForm& form = work_.form;
     const Expr tiles = ceil_div(work_.queries, s_.tile_m);
     const Expr pieces = work_.batches * s_.splits * (s_.pairs_tiles ? ceil_div(tiles, 2) : tiles);
-    std::vector<Expr> sizes = {work_.batches, work_.queries, form.keys, pieces};
+    std::vector<Expr> sizes = {work_.batches, work_.queries, form.keys, form.features, form.width, pieces};
     if (!assume_.fit_32_bits(sizes))
       throw UnsupportedError("an attention of {} is too large: each size must be under 2^31", shape_text(sizes));
     for (const Expr& size : sizes) assume_.at_least(size, 1);
+    assume_.at_least(traits_.features, form.features);
+    assume_.at_least(traits_.width, form.width);
     // Not for correctness: with more work than multiprocessors, splitting the keys would only be slow.
     if (s_.splits > 1) assume_.at_least(max(assume_.hint(pieces), plan_.target.processors) * 2, pieces);
 
@@ -135,7 +138,7 @@ class AttendEmitter {
   }
 
  private:
-  /// Each part of split keys is one more batch of float32 results. A row ends with the logarithm of its total.
+  /// Each part of split keys is one more batch of float32 results. A row ends with its peak and its total.
   ResultPlace result_place() {
     ResultPlace place{.buffer = {BufferRef::Kind::Output, 0},
                       .offset = offset_of(work_.domain.index, graph_.outputs()[0].spec.strides),
@@ -152,9 +155,11 @@ class AttendEmitter {
     const TensorSpec spec = {"parts", DType::F32, {s_.splits, work_.batches * work_.queries, pitch_}};
     add_finisher(plan_, graph_, work_.form.output, parts, spec, [&](Value rows) {
       const Value results = slice(rows, 2, 0, work_.form.width);
-      const Value log_totals = broadcast_to(slice(rows, 2, pitch_ - 1, 1), results.shape());
-      const Value shares = (work_.form.zeroes_blind_rows ? ops::masked_softmax : ops::softmax)(log_totals, 0);
-      return reduce(ScalarOp::Add, results * shares, {0});
+      const auto from_end = [&](int place) { return broadcast_to(slice(rows, 2, pitch_ - place, 1), results.shape()); };
+      const Value weights =
+          (work_.form.zeroes_blind_rows ? ops::masked_softmax : ops::softmax)(from_end(2), 0) * from_end(1);
+      const Value total = reduce(ScalarOp::Add, weights, {0});
+      return reduce(ScalarOp::Add, results * weights, {0}) / ops::where(ops::equal(total, 0), 1.0, total);
     });
   }
 
@@ -177,8 +182,8 @@ class AttendEmitter {
     members += size_member("batches", work_.batches) + size_member("queries", work_.queries) +
                size_member("keys", work_.form.keys) + edge("first_key", first_key()) + edge("last_key", last_key());
     if (s_.splits > 1) {
-      members += member_text("", "f32* log_total(Index batch, Index m)",
-                             fmt::format("return out + (batch * queries() + m + 1) * {} - 1;", pitch_));
+      members += member_text("", "f32* weight(Index batch, Index m)",
+                             fmt::format("return out + (batch * queries() + m + 1) * ({}) - 2;", index_text(pitch_)));
     }
     return scale ? members : members + apply_members(work_.scores, place, assume_);
   }
@@ -211,8 +216,8 @@ class AttendLowering final : public Lowering {
     traits_ = {.batches = assume.hint(work_.batches),
                .queries = assume.hint(work_.queries),
                .keys = assume.hint(work_.form.keys),
-               .features = static_cast<int>(work_.form.features.offset()),
-               .width = static_cast<int>(round_up(work_.form.width, 64).offset()),
+               .features = static_cast<int>(assume.hint(work_.form.features)),
+               .width = static_cast<int>(assume.hint(round_up(work_.form.width, 64))),
                .is_causal = !first && last && last->uses_variable(Domain::kM),
                .has_hook = !scale};
     const Expr seen = last.value_or(work_.form.keys - 1) - first.value_or(0) + 1;
@@ -243,8 +248,9 @@ std::vector<AttentionForm> fused_attentions(const Graph& graph, const Target& ta
   std::vector<AttentionForm> forms = match_attentions(graph);
   std::erase_if(forms, [&](const AttentionForm& form) {
     const int widest = target.is_hopper() ? 256 : 128;
-    const auto fits = [&](const Expr& size) { return size.constant() && size.offset() > 0 && size.offset() <= widest; };
+    const auto fits = [&](const Expr& size) { return size != 0 && size.evaluate(hints_of(graph.symbols())) <= widest; };
     const DType dtype = graph[graph[form.scores].operands[0]].dtype;
+    if (match_convolution(graph, form.scores) || match_convolution(graph, form.output)) return true;
     return !is_half(dtype) || graph[graph[form.output].operands[0]].dtype != dtype || !fits(form.features) ||
            !fits(form.width) || form.batches * form.queries * form.keys == 0;
   });
