@@ -26,7 +26,7 @@ TEST_P(EachNetwork, StoresNoWindowsOnHopper) {
   int filter_gradients = 0;
   for (const Region& region : fuse(layers.graph(), kH100).regions) {
     if (region.domain.kind != Domain::Kind::Product) continue;
-    const NodeId contraction = ProductWork::contraction_of(region);
+    const NodeId contraction = ProductWork::contraction_of(region.graph);
     auto form = match_filter_gradient(region.graph, contraction);
     filter_gradients += form ? 1 : 0;
     if (!form) form = match_convolution(region.graph, contraction);
