@@ -34,7 +34,8 @@ class Case:
     mask: str = "none"  # or "causal", or "padding", which is data
 
     def __str__(self) -> str:
-        return f"{self.batch:3} x {self.heads}/{self.key_heads:<2} x {self.queries:5} x {self.keys:5} x {self.features:3} {self.mask:7}"
+        heads = f"{self.batch:3} x {self.heads}/{self.key_heads:<2}"
+        return f"{heads} x {self.queries:5} x {self.keys:5} x {self.features:3} {self.mask:7}"
 
     def inputs(self) -> list[torch.Tensor]:
         """Laid out as a projection leaves them, with a token's heads together."""

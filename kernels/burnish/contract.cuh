@@ -7,6 +7,8 @@
 //   Order      which tile comes next, and which part of k           contract/tile_order.cuh
 //   Loaders    how an operand reaches a stage, prologue included    contract/loaders.cuh
 //   Epilogue   what becomes of the sums                             contract/epilogue.cuh
+//
+// contract/multiply.cuh picks the instructions for the GPU at hand.
 #pragma once
 
 #include <burnish/contract/epilogue.cuh>

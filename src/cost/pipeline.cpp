@@ -46,11 +46,14 @@ double estimate_cycles(const PipelinedProduct& product, const Tiling& tiling, co
   const double tile = takes_turns ? std::max(1.07 * main_loop, (main_loop + epilogue) / 2) : main_loop + epilogue;
   const double compute = (std::ceil(tiles / target.processors) - 1) * tile + main_loop + epilogue;
 
-  // Parts of k that several tiles read do not always meet in L2, and a product that only writes is quickest in long rows.
+  // Parts of k that several tiles read do not always meet in L2, and a product that only writes is quickest in long
+  // rows.
   const double reads = (m + n) * static_cast<double>(product.steps) * kLineBytes;
-  const double rereads = splits > 1 ? (m * ceil_ratio(product.n, tile_n) + n * ceil_ratio(product.m, tile_m)) / (m + n) - 1 : 0;
+  const double rereads =
+      splits > 1 ? (m * ceil_ratio(product.n, tile_n) + n * ceil_ratio(product.m, tile_m)) / (m + n) - 1 : 0;
   const double writes = m * n * result_bytes * (product.steps == 1 ? 1 + 0.2 * std::min(rows / columns, 1.0) : 1);
-  const double memory = batches * (reads * (1 + 0.2 * rereads) + writes) / kOutOfMemory * (cluster_m * cluster_n > 1 ? 1.01 : 1);
+  const double memory =
+      batches * (reads * (1 + 0.2 * rereads) + writes) / kOutOfMemory * (cluster_m * cluster_n > 1 ? 1.01 : 1);
   const double adding_parts = splits > 1 ? kSecondLaunchCycles + 2 * splits * batches * m * n * 4 / kOutOfMemory : 0;
   const double starting_cluster = cluster_m * cluster_n > 1 ? 600 : 0;
   return std::max(compute, memory) + 0.13 * std::min(compute, memory) + adding_parts + starting_cluster;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <string>
 
 namespace burnish {
@@ -20,7 +19,7 @@ struct Target {
   /// Whether kernels may use TMA, WGMMA and clusters.
   bool is_hopper() const { return architecture == "sm_90a"; }
   /// Of a GPU: 80 for "sm_80".
-  int capability() const { return std::atoi(architecture.c_str() + architecture.find('_') + 1); }
+  int capability() const { return std::stoi(architecture.substr(architecture.find('_') + 1)); }
   bool operator==(const Target&) const = default;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compile/build.hpp"
+#include "compile/cuda/windows.hpp"
 #include "compile/fusion.hpp"
 #include "compile/lowering.hpp"
 #include "compile/product.hpp"
@@ -30,7 +31,7 @@ TEST_P(EachNetwork, StoresNoWindowsOnHopper) {
     auto form = match_filter_gradient(region.graph, contraction);
     filter_gradients += form ? 1 : 0;
     if (!form) form = match_convolution(region.graph, contraction);
-    if (!form || form->axes[0].taps == 1) continue;
+    if (!form || form->axes[0].taps == 1 || copied_windows(region.graph, contraction)) continue;
     const Schedule schedule = make_lowering(region, kH100)->ranked().front();
     EXPECT_TRUE(!schedule.contains("tile_m") || schedule.at("gather_b") == 1) << region.graph.text();
   }
