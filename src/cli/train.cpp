@@ -9,6 +9,7 @@
 #include "base/table.hpp"
 #include "cli/commands.hpp"
 #include "cli/duration.hpp"
+#include "cli/options.hpp"
 #include "cli/run_folder.hpp"
 #include "refine/interrupt.hpp"
 #include "train/training_report.hpp"
@@ -79,8 +80,7 @@ class Train final : public Command {
   static constexpr const char* kReportFile = "report.html";
 
   static void check_range(std::string_view option, std::optional<double> value, double least, double most) {
-    if (value && !(*value >= least && *value <= most))
-      throw InputError("{} must be from {} to {}, but is {}", option, least, most, *value);
+    if (value) within(option, *value, least, most);
   }
 
   /// Checks the options, and fills in those that follow from the network or the optimiser.

@@ -48,14 +48,7 @@ std::optional<Home> part_of(Home whole, const Index& start, DType dtype) {
 /// The strides that put a view's operand where `strides` put the view, if there are any.
 std::optional<Shape> strides_under(const Graph& graph, NodeId view, const Shape& strides) {
   const Index at = axis_variables(graph[graph[view].operands[0]].shape);
-  const Expr offset = offset_of(*invert_view(graph, graph[view], 0, at), strides);
-  Shape found;
-  for (size_t axis = 0; axis < at.size(); ++axis) {
-    Index step(at.size());
-    step[axis] = 1;
-    found.push_back(offset.substitute(step));
-  }
-  return offset == offset_of(at, found) ? std::optional(found) : std::nullopt;
+  return strides_in(offset_of(*invert_view(graph, graph[view], 0, at), strides), at);
 }
 
 /// The axis of a view that steps through that axis of an operand one by one, or -1.
@@ -93,6 +86,16 @@ Shape strides_with_innermost(const Shape& shape, int axis) {
   Shape strides = contiguous_strides(order);
   std::rotate(strides.begin() + axis, strides.end() - 1, strides.end());
   return strides;
+}
+
+std::optional<Shape> strides_in(const Expr& offset, const Index& at) {
+  Shape found;
+  for (size_t axis = 0; axis < at.size(); ++axis) {
+    Index step(at.size());
+    step[axis] = 1;
+    found.push_back(offset.substitute(step));
+  }
+  return offset == offset_of(at, found) ? std::optional(found) : std::nullopt;
 }
 
 Homes::Homes(const Graph& graph, std::span<const NodeId> channels_last)

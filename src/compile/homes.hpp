@@ -16,6 +16,9 @@ struct Home {
 /// Contiguous, but for one axis that is moved innermost.
 Shape strides_with_innermost(const Shape& shape, int axis);
 
+/// The strides that make `offset` of the variables `at`, if there are any. That of an axis of one element is zero.
+std::optional<Shape> strides_in(const Expr& offset, const Index& at);
+
 /// Gives stored nodes their memory. Slices and the parts of a concatenation lie inside the whole, and move no data.
 class Homes {
  public:

@@ -46,8 +46,9 @@ std::vector<std::vector<size_t>> batches_of_ready_steps(Plan& plan) {
 
 void run_ahead_on_side(Plan& plan) {
   constexpr size_t kFewestBatches = 3;
+  if (plan.target.kind != DeviceKind::Cuda) return;
   const auto batches = batches_of_ready_steps(plan);
-  if (plan.target.kind != DeviceKind::Cuda || batches.size() < kFewestBatches) return;
+  if (batches.size() < kFewestBatches) return;
 
   // Where one batch is first needed, it is joined and the next one starts. The first batch stays where it is.
   std::vector<Step> steps;

@@ -53,15 +53,14 @@ std::optional<Home> image_in_place(const Graph& region, const ConvolutionForm& f
   const Instruction& load = body[body.result];
   if (load.kind != Instruction::Kind::Load || !load.mask.empty() || body.instructions.size() > 1) return std::nullopt;
   const Expr base = load.expr.substitute(Index(at.size()));
+  const auto found = strides_in(load.expr - base, at);
+  if (!found) return std::nullopt;
   Shape strides = strides_with_innermost(image.shape, kChannelAxis);  // for an axis of one element, any will do
   for (size_t axis = 0; axis < at.size(); ++axis) {
-    Index step(at.size());
-    step[axis] = 1;
-    if (at[axis] != 0) strides[axis] = load.expr.substitute(step) - base;
+    if (at[axis] != 0) strides[axis] = (*found)[axis];
   }
   const int size = size_of(image.dtype);
-  bool is_legal =
-      strides[kChannelAxis] == 1 && load.expr == base + offset_of(at, strides) && assume.divisible(base * size, 16);
+  bool is_legal = strides[kChannelAxis] == 1 && assume.divisible(base * size, 16);
   for (size_t axis = 0; axis < at.size() && is_legal; ++axis)
     is_legal =
         axis == kChannelAxis || (assume.at_least(strides[axis], 1) && assume.divisible(strides[axis] * size, 16));
